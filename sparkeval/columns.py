@@ -1,0 +1,45 @@
+"""Users' column names, taken literally: dots, spaces and backticks are part of the name."""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import StructField, StructType
+
+from sparkeval.errors import InputError, listed, unknown
+
+
+def quoted(name: str) -> str:
+    """The name as a Spark SQL identifier."""
+    return "`" + name.replace("`", "``") + "`"
+
+
+def column(name: str) -> Column:
+    """The top-level column with exactly this name."""
+    return F.col(quoted(name))
+
+
+def find(frame: DataFrame, name: str) -> tuple[Column, StructField]:
+    """The column that a user means by `name`, and its field in the schema.
+
+    The exact name wins, then another letter case, then a path into a struct (`customer.country`).
+    Raises InputError, with the nearest name, if there is none.
+    """
+    path = _path(frame.schema, name)
+    if not path:
+        raise unknown("column", name, frame.columns)
+    return F.col(".".join(quoted(field.name) for field in path)), path[-1]
+
+
+def _path(schema: StructType, name: str) -> list[StructField]:
+    alike = [field for field in schema if field.name.casefold() == name.casefold()]
+    if len(alike) > 1:
+        names = listed(field.name for field in alike)
+        raise InputError(f"Spark cannot tell the columns {names} apart. Rename all but one of them.")
+    if alike:
+        return alike
+    for field in schema:
+        inside = name.casefold().startswith(field.name.casefold() + ".")
+        if inside and isinstance(field.dataType, StructType):
+            rest = _path(field.dataType, name[len(field.name) + 1 :])
+            if rest:
+                return [field, *rest]
+    return []

@@ -1,0 +1,57 @@
+"""Delta's jars: fetched once through Spark's own resolver, then taken from a cache."""
+
+import os
+import subprocess
+from importlib.metadata import version
+from pathlib import Path
+
+import pyspark
+from filelock import FileLock
+from pyspark.find_spark_home import _find_spark_home
+
+from sparkeval.errors import SparkevalError
+from sparkeval.progress import step
+
+
+def spark_home() -> Path:
+    return Path(_find_spark_home())
+
+
+def delta_coordinate() -> str:
+    """The Maven coordinate of the Delta build for the installed Spark."""
+    spark = ".".join(pyspark.__version__.split(".")[:2])
+    return f"io.delta:delta-spark_{spark}_2.13:{version('delta-spark')}"
+
+
+def s3_coordinate() -> str:
+    """The Maven coordinate of the `s3a://` connector for the Hadoop inside Spark."""
+    client = next((spark_home() / "jars").glob("hadoop-client-api-*.jar"))
+    return f"org.apache.hadoop:hadoop-aws:{client.stem.rpartition('-')[2]}"
+
+
+def jars(coordinate: str) -> list[Path]:
+    """The artifact and all that it needs, under `SPARKEVAL_JARS` or else the user's cache folder."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sparkeval"
+    folder = Path(os.environ.get("SPARKEVAL_JARS") or cache).absolute() / coordinate.replace(":", "_")
+    complete = folder / "complete"
+    if not complete.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "lock"), step(f"Fetching {coordinate}, once"):
+            if not complete.exists():
+                _fetch(coordinate, folder)
+                complete.touch()
+    return sorted((folder / "jars").glob("*.jar"))
+
+
+def _fetch(coordinate: str, folder: Path) -> None:
+    nothing = folder / "nothing.py"
+    nothing.touch()
+    submit = [spark_home() / "bin" / "spark-submit", "--master", "local", "--conf", f"spark.jars.ivy={folder}"]
+    fetched = subprocess.run([*submit, "--packages", coordinate, nothing], capture_output=True, text=True)
+    if fetched.returncode:
+        log_file = folder / "fetch.log"
+        log_file.write_text(fetched.stdout + fetched.stderr)
+        raise SparkevalError(
+            f"Could not fetch {coordinate} from Maven Central (details: {log_file}). Check the network, name a mirror "
+            "in DEFAULT_ARTIFACT_REPOSITORY, or point SPARKEVAL_JARS at a copy of another machine's ~/.cache/sparkeval."
+        )

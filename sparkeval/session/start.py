@@ -1,0 +1,122 @@
+"""Start Spark, or join the one that is running, without overriding anything that the user set."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from py4j.java_gateway import JavaClass
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkRuntimeError
+from pyspark.java_gateway import launch_gateway
+from pyspark.sql import SparkSession
+
+from sparkeval.errors import SparkevalError
+from sparkeval.progress import step
+from sparkeval.session.jars import delta_coordinate, jars, s3_coordinate, spark_home
+
+OLDEST_JAVA = 17
+DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
+S3_FILE_SYSTEM = "org.apache.hadoop.fs.s3a.S3AFileSystem"
+
+DEFAULTS = {
+    "spark.app.name": "sparkeval",
+    "spark.master": "local[*]",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+    "spark.sql.session.timeZone": "UTC",
+    "spark.log.level": "ERROR",
+    "spark.ui.showConsoleProgress": "false",
+    # Recording the Python line of every column expression costs several round trips to the JVM each.
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+}
+
+# Spark's and Delta's own defaults (200 and 50 partitions) suit a cluster.
+ONE_MACHINE_DEFAULTS = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.sql.shuffle.partitions": str(8 * (os.cpu_count() or 1)),
+    "spark.databricks.delta.snapshotPartitions": "1",
+}
+
+
+def spark_session(*locations: str) -> SparkSession:
+    """The running session, or else a new one that can read and write Delta.
+
+    `locations` are the paths that the work will touch; an `s3a://` one brings the S3 connector.
+    Raises SparkevalError if Java or a jar is missing.
+    """
+    running = SparkSession.getActiveSession() or SparkSession._instantiatedSession
+    if running is not None:
+        return running
+    if "SPARK_REMOTE" in os.environ:
+        return SparkSession.builder.getOrCreate()
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    with step("Starting Spark"):
+        jvm = _jvm()
+        conf = SparkConf()
+        _apply_defaults(conf)
+        _provide(jvm, conf, DELTA_EXTENSION, delta_coordinate())
+        if any(location.startswith("s3a://") for location in locations):
+            _provide(jvm, conf, S3_FILE_SYSTEM, s3_coordinate())
+        return SparkSession.builder.config(conf=conf).getOrCreate()
+
+
+def _jvm() -> Any:
+    """The driver's JVM: spark-submit's, or a new one whose chatter stays off the terminal."""
+    if SparkContext._gateway is None and "PYSPARK_GATEWAY_PORT" not in os.environ:
+        _require_java()
+        os.environ.setdefault("SPARK_DRIVER_MEMORY", "4g")
+        if not (spark_home() / "conf").exists():
+            os.environ.setdefault("SPARK_CONF_DIR", str(Path(__file__).parent))
+        with tempfile.TemporaryFile("w+") as chatter:
+            try:
+                gateway = launch_gateway(popen_kwargs={} if "SPARKEVAL_DEBUG" in os.environ else {"stderr": chatter})
+            except PySparkRuntimeError:
+                chatter.seek(0)
+                said = [line.strip() for line in chatter if not line.startswith(("\t", "WARNING"))]
+                raise SparkevalError("Spark did not start: " + " ".join(said[-3:])) from None
+        SparkContext._ensure_initialized(gateway=gateway)
+    SparkContext._ensure_initialized()
+    return SparkContext._jvm
+
+
+def _require_java() -> None:
+    way_out = f"Install Java {OLDEST_JAVA} or 21 (on Debian: apt install default-jre-headless), or set JAVA_HOME to it."
+    home = os.environ.get("JAVA_HOME")
+    java = shutil.which(Path(home) / "bin" / "java" if home else "java")
+    if java is None:
+        raise SparkevalError(f"Spark needs Java, and there is none {f'in {home}' if home else 'on PATH'}. {way_out}")
+    banner = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
+    found = re.search(r'version "(?:1\.)?(\d+)', banner)
+    if found and int(found[1]) < OLDEST_JAVA:
+        raise SparkevalError(f"Spark cannot run on {java}, which is Java {found[1]}. {way_out}")
+
+
+def _apply_defaults(conf: SparkConf) -> None:
+    one_machine = conf.get("spark.master", "local").startswith("local")
+    for name, value in (DEFAULTS | (ONE_MACHINE_DEFAULTS if one_machine else {})).items():
+        conf.setIfMissing(name, value)
+    _extend(conf, "spark.sql.extensions", [DELTA_EXTENSION])
+
+
+def _provide(jvm: Any, conf: SparkConf, class_name: str, coordinate: str) -> None:
+    """Add an artifact's jars, unless the user brought them. Under spark-submit it is too late for `--packages`."""
+    if isinstance(getattr(jvm, class_name), JavaClass):
+        return
+    uris = [jar.as_uri() for jar in jars(coordinate)]
+    loader = jvm.java.lang.Thread.currentThread().getContextClassLoader()
+    for uri in uris:
+        loader.addURL(jvm.java.net.URL(uri))
+    # Executors inside this JVM share the loader; others are sent a copy.
+    in_this_jvm = re.fullmatch(r"local(\[.*\])?", conf.get("spark.master", ""))
+    if not in_this_jvm:
+        _extend(conf, "spark.jars", uris)
+
+
+def _extend(conf: SparkConf, name: str, values: list[str]) -> None:
+    present = [value.strip() for value in conf.get(name, "").split(",") if value.strip()]
+    conf.set(name, ",".join(dict.fromkeys(present + values)))

@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# Tests are many small jobs, for which the JVM's optimising compiler costs more than it gives.
+os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=512m")
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def spark():
+    from sparkeval.session import spark_session
+
+    return spark_session()
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder of public data sets, which the project does not ship."""
+    folder = Path(os.environ.get("SPARKEVAL_TEST_DATA", SHARED_DATA))
+    if not folder.is_dir():
+        pytest.skip("the public data sets are not here")
+    return folder
