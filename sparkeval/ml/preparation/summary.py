@@ -1,0 +1,165 @@
+"""Each feature's distribution, from one scan, in bounded memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+
+from sparkeval.ml.preparation.scan import Floats, matrix, scan
+from sparkeval.ml.preparation.steps import Feature
+
+# Distinct numbers kept for quartiles: all features share the first figure, within the two that follow.
+KEPT_NUMBERS, FEWEST_KEPT, MOST_KEPT = 1 << 19, 512, 1 << 15
+KEPT_LEVELS = 1 << 17
+FENCE = 1.5
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Distinct values with their counts. Unless `exact`, neighbours were pooled, which moves only the quartiles."""
+
+    values: Floats
+    counts: Floats
+    missing: int
+    mean: float
+    squares: float
+    least: float
+    greatest: float
+    exact: bool
+
+    @staticmethod
+    def of(values: Floats, kept: int) -> "Numbers":
+        present = values[~np.isnan(values)]
+        distinct, counts = np.unique(present, return_counts=True)
+        mean, squares = _spread(distinct, counts.astype(float))
+        ends = float(distinct.min(initial=np.inf)), float(distinct.max(initial=-np.inf))
+        pooled = _pooled(distinct, counts.astype(float), kept)
+        return Numbers(*pooled, len(values) - len(present), mean, squares, *ends, len(distinct) <= kept)
+
+    def merge(self, other: "Numbers", kept: int) -> "Numbers":
+        distinct, where = np.unique(np.concatenate([self.values, other.values]), return_inverse=True)
+        counts = np.bincount(where, np.concatenate([self.counts, other.counts])).astype(float)
+        mean, between = _spread(np.array([self.mean, other.mean]), np.array([self.rows, other.rows]))
+        return Numbers(
+            *_pooled(distinct, counts, kept),
+            self.missing + other.missing,
+            mean,
+            self.squares + other.squares + between,
+            min(self.least, other.least),
+            max(self.greatest, other.greatest),
+            self.exact and other.exact and len(distinct) <= kept,
+        )
+
+    @property
+    def rows(self) -> float:
+        return float(self.counts.sum())
+
+    @property
+    def std(self) -> float:
+        return float(np.sqrt(self.squares / self.rows)) if self.greatest > self.least else 0.0
+
+    @property
+    def zeros(self) -> float:
+        return float(self.counts[self.values == 0].sum())
+
+    def quantile(self, share: float) -> float:
+        """As `numpy.quantile`, and 0 if there are no values."""
+        if not self.rows:
+            return 0.0
+        position = share * (self.rows - 1)
+        below, above = self.values[np.searchsorted(self.counts.cumsum(), [position // 1, -(-position // 1)], "right")]
+        return float(below + (above - below) * (position % 1))
+
+    @property
+    def fences(self) -> tuple[float, float]:
+        """Beyond these, a value is an outlier by the interquartile rule."""
+        first, third = self.quantile(0.25), self.quantile(0.75)
+        return first - FENCE * (third - first), third + FENCE * (third - first)
+
+    @property
+    def outliers(self) -> float:
+        low, high = self.fences
+        return float(self.counts[(self.values < low) | (self.values > high)].sum())
+
+    def clipped(self, low: float, high: float) -> "Numbers":
+        values = self.values.clip(low, high)
+        ends = max(self.least, low), min(self.greatest, high)
+        return Numbers(values, self.counts, self.missing, *_spread(values, self.counts), *ends, self.exact)
+
+
+def _spread(values: Floats, counts: Floats) -> tuple[float, float]:
+    """The mean, and the sum of squared distances from it."""
+    mean = float((values * counts).sum() / max(counts.sum(), 1))
+    return mean, float((counts * (values - mean) ** 2).sum())
+
+
+def _pooled(values: Floats, counts: Floats, kept: int) -> tuple[Floats, Floats]:
+    """At most about `kept` values, each standing for an equal share of the rows."""
+    if len(values) <= kept:
+        return values, counts
+    ends = counts.cumsum()
+    middles = (np.arange(kept) + 0.5) * ends[-1] / kept
+    chosen, shares = np.unique(np.searchsorted(ends, middles), return_counts=True)
+    return values[chosen], np.diff(np.round(shares.cumsum() * ends[-1] / kept), prepend=0.0)
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Rows per value of a category, commonest first. Unless `exact`, the rarest values were let go."""
+
+    counts: "pd.Series[int]"
+    missing: int
+    exact: bool = True
+
+    @staticmethod
+    def of(values: pa.ChunkedArray) -> "Levels":
+        levels, counts = pc.value_counts(values.drop_null()).flatten()
+        return Levels._kept(pd.Series(counts.to_numpy(), levels.to_pandas()), values.null_count, True)
+
+    def merge(self, other: "Levels") -> "Levels":
+        counts = self.counts.add(other.counts, fill_value=0).astype(int)
+        return Levels._kept(counts, self.missing + other.missing, self.exact and other.exact)
+
+    @staticmethod
+    def _kept(counts: "pd.Series[int]", missing: int, exact: bool) -> "Levels":
+        ordered = counts.sort_index().sort_values(ascending=False, kind="stable")
+        return Levels(ordered.iloc[:KEPT_LEVELS], missing, exact and len(ordered) <= KEPT_LEVELS)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """By column: a distribution for each element of a number or an array, and the levels of a category."""
+
+    numbers: dict[str, list[Numbers]]
+    levels: dict[str, Levels]
+
+
+def summarise(frame: DataFrame, features: Sequence[Feature]) -> Summary:
+    """Describe the features over all of the frame's rows."""
+    sizes = {feature.column: feature.size for feature in features if feature.kind != "category"}
+    categories = [feature.column for feature in features if feature.kind == "category"]
+    kept = min(max(KEPT_NUMBERS // max(sum(sizes.values()), 1), FEWEST_KEPT), MOST_KEPT)
+
+    def of_block(block: pa.Table) -> Summary:
+        return Summary(
+            {
+                name: [Numbers.of(values, kept) for values in np.ascontiguousarray(matrix(block[name], size).T)]
+                for name, size in sizes.items()
+            },
+            {name: Levels.of(block[name]) for name in categories},
+        )
+
+    def merge(one: Summary, other: Summary) -> Summary:
+        return Summary(
+            {
+                name: [a.merge(b, kept) for a, b in zip(one.numbers[name], other.numbers[name], strict=True)]
+                for name in sizes
+            },
+            {name: one.levels[name].merge(other.levels[name]) for name in categories},
+        )
+
+    return scan(frame.select(*sizes, *categories), of_block, merge)
