@@ -1,0 +1,7 @@
+"""One HTML page and its plots, drawn from a run's result tables alone."""
+
+from sparkeval.report import plots
+from sparkeval.report.page import render, summary_html
+from sparkeval.report.results import NEEDED
+
+__all__ = ["NEEDED", "plots", "render", "summary_html"]

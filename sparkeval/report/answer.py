@@ -1,0 +1,166 @@
+"""What the page leads with: the best model, whether its lead is real, the threshold, checks and weak slices."""
+
+from typing import Literal, NamedTuple
+
+from sparkeval.metrics import lookup
+from sparkeval.report.results import Results, Row, first, records
+from sparkeval.report.wording import (
+    SPLITS,
+    counted,
+    figure,
+    interval,
+    joined,
+    metric_name,
+    number,
+    p_value,
+    slice_name,
+)
+
+SIGNIFICANCE = 0.05
+Tone = Literal["good", "caution", "bad", "plain"]
+
+
+class Finding(NamedTuple):
+    topic: str
+    verdict: str
+    detail: str
+    tone: Tone = "plain"
+
+
+class Duel(NamedTuple):
+    """The best model against one other, on the same rows."""
+
+    rival: str
+    lead: float
+    p: float
+
+
+def findings(results: Results) -> list[Finding]:
+    found = (find(results) for find in (best_model, _lead, _threshold, _checks, _weakest_slices, _failed_models))
+    return [finding for finding in found if finding]
+
+
+def adjusted_p(comparison: Row) -> float | None:
+    p: float | None = comparison["p_value"] if comparison["p_adjusted"] is None else comparison["p_adjusted"]
+    return p
+
+
+def best_model(results: Results) -> Finding | None:
+    if results.best is None:
+        return None
+    estimate, rows = results.estimate(results.metric), results.estimate("rows")["value"]
+    detail = f"{metric_name(results.metric)} {figure(estimate['value'])}"
+    if estimate["value"] is None:
+        detail = f"{metric_name(results.metric)} is undefined"
+    elif interval(estimate):
+        detail += f" (95% interval {interval(estimate)})"
+    detail += f" on {'the' if rows is None else number(rows)} {SPLITS[results.split]}."
+    if len(results.models) == 1:
+        return Finding("Model", results.best, detail)
+    if results.split == "test":
+        detail += " It was chosen without seeing them."
+    top = results.estimate(results.metric, results.ranking[0])
+    if top["value"] != estimate["value"]:
+        detail += f" There, {top['model']} happens to do best, with {figure(top['value'])}."
+    return Finding(f"Best of {len(results.models)} models", results.best, detail)
+
+
+def _duels(results: Results, metric: str) -> list[Duel]:
+    duels = []
+    for row in records(results.where("comparisons", split=results.split, metric=metric)):
+        p = adjusted_p(row)
+        if results.best in (row["model"], row["baseline"]) and row["difference"] is not None and p is not None:
+            rival, sign = (row["baseline"], 1) if row["model"] == results.best else (row["model"], -1)
+            duels.append(Duel(rival, sign * lookup(metric).direction * row["difference"], p))
+    return sorted(duels, key=lambda duel: duel.lead)
+
+
+def _lead(results: Results) -> Finding | None:
+    if len(results.models) < 2:
+        return None
+    topic = "Is its lead real?"
+    metric = next((name for name in (results.metric, "roc_auc", "error_rate") if _duels(results, name)), None)
+    if metric is None:
+        reason = first(results["comparisons"].dropna(subset="note"))["note"]
+        return Finding(topic, "Not tested", reason or "Name a baseline to get paired tests between the models.")
+    duels = _duels(results, metric)
+    level = [duel for duel in duels if duel.p >= SIGNIFICANCE]
+    behind = [duel for duel in duels if duel.p < SIGNIFICANCE and duel.lead < 0]
+    ahead = [duel for duel in duels if duel.p < SIGNIFICANCE and duel.lead >= 0]
+    groups = {"It is behind": behind, "These rows cannot tell it from": level, "It is ahead of": ahead}
+    said = [f"{words} {joined([duel.rival for duel in group])}." for words, group in groups.items() if group]
+    tested = {results.best, *(duel.rival for duel in duels)}
+    if untested := [model for model in results.models if model not in tested]:
+        said.append(f"It was not tested against {joined(untested)}.")
+    nearest = (behind or level or ahead)[0]
+    p = p_value(nearest.p)
+    said.append(
+        f"Its lead in {metric_name(metric)} over {nearest.rival} is {figure(nearest.lead)}"
+        f" (p {p if p.startswith('<') else '= ' + p})."
+    )
+    if behind:
+        return Finding(topic, "No, another does better", " ".join(said), "bad")
+    if level:
+        return Finding(topic, "It could be chance", " ".join(said), "caution")
+    return Finding(topic, "Yes, where tested" if untested else "Yes", " ".join(said), "good")
+
+
+def _threshold(results: Results) -> Finding | None:
+    chosen = first(results.where("thresholds", model=results.best))
+    score = results.estimate("threshold")["value"] if chosen["threshold"] is None else chosen["threshold"]
+    if score is None:
+        return None
+    verdict, said = f"Score \N{GREATER-THAN OR EQUAL TO} {number(score)}", []
+    if chosen["probability"] is not None:
+        verdict = f"Probability \N{GREATER-THAN OR EQUAL TO} {figure(chosen['probability'])}"
+        if chosen["probability"] != score:
+            said.append(f"That is a score of {number(score)}.")
+    if chosen["rule"]:
+        said.append(f"Rule: {chosen['rule']}{', on cross-validated scores' if chosen['split'] == 'cv' else ''}.")
+    gives = [f"{name} {figure(results.estimate(name)['value'])}" for name in ("precision", "recall")]
+    said.append(f"On the {SPLITS[results.split]} it gives {joined(gives)}.")
+    return Finding("Threshold", verdict, " ".join(said))
+
+
+def _checks(results: Results) -> Finding | None:
+    checks = results["checks"]
+    if checks.empty:
+        return None
+    failed = checks[~checks["passed"].eq(True)]
+    rules = list(checks["rule"].unique())
+    if failed.empty:
+        return Finding("Checks", "All passed", f"{joined(rules)}.", "good")
+    said = [
+        f"{rule} fails for {joined(list(map(str, rows['model'].unique())))}"
+        + (f", in {counted(len(rows[['slice_by', 'slice']].drop_duplicates()), 'slice')}." if sliced else ".")
+        for rule, rows in failed.groupby("rule", sort=False)
+        for sliced in [rows["slice_by"].notna().any()]
+    ]
+    return Finding("Checks", f"{len(said)} of {len(rules)} failed", " ".join(said[:3]), "bad")
+
+
+def _weakest_slices(results: Results) -> Finding | None:
+    worst = records(results.judged("worst_slices").sort_values("rank").head(3))
+    if not worst:
+        sliced = not results.judged("slice_metrics").empty
+        return (
+            Finding("Weakest slice", "None stands out", "No slice is surely worse than the whole.") if sliced else None
+        )
+    row = worst[0]
+    detail = (
+        f"{metric_name(row['metric'])} {figure(row['value'])} on {counted(row['rows'], 'row')},"
+        f" against {figure(row['overall'])} overall."
+    )
+    open_question = interval(row) and row["overall"] is not None and row["lower"] <= row["overall"] <= row["upper"]
+    if open_question:
+        detail += " The gap could be chance."
+    if worst[1:]:
+        detail += " Next: " + "; ".join(f"{slice_name(row)} ({figure(row['value'])})" for row in worst[1:]) + "."
+    return Finding("Weakest slice", slice_name(row), detail, "plain" if open_question else "caution")
+
+
+def _failed_models(results: Results) -> Finding | None:
+    failed = records(results.where("models", status="failed"))
+    if not failed:
+        return None
+    return Finding("Failed to train", joined([row["model"] for row in failed]), failed[0]["note"] or "", "bad")

@@ -1,0 +1,94 @@
+"""What a page is made of: sections of charts and tables."""
+
+import base64
+import io
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from sparkeval.report import plots
+from sparkeval.report.plots.saving import SIZE, Plot
+from sparkeval.report.results import Results, Row, records
+from sparkeval.report.wording import figure, interval
+
+MOST_ROWS = 30
+
+
+class Cell(NamedTuple):
+    """`under` is small print below the text, and `style` a CSS class: num, or text with best, good or bad."""
+
+    text: str
+    under: str = ""
+    style: str = "num"
+
+
+class Table(NamedTuple):
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    note: str = ""
+    folded: bool = False
+    small: bool = False
+
+
+class Chart(NamedTuple):
+    title: str
+    note: str
+    address: str
+
+
+class Section(NamedTuple):
+    title: str
+    intro: str
+    blocks: Sequence[Chart | Table | None]
+
+
+def words(text: object, under: str | None = None, style: str = "") -> Cell:
+    return Cell("" if text is None else str(text), under or "", f"text {style}".strip())
+
+
+def estimate(row: Row) -> Cell:
+    return Cell(figure(row["value"]), interval(row))
+
+
+def chart(
+    title: str, note: str, plot: Plot, results: Results, *, height: float = SIZE[1], **options: Any
+) -> Chart | None:
+    """The plot as an image inside the page, or None if the run has nothing for it."""
+    image = io.BytesIO()
+    try:
+        plots.save(plot, results, image, size=(SIZE[0], height), **options)
+    except plots.NothingToPlot:
+        return None
+    return Chart(title, note, "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode())
+
+
+def height_for(rows: int) -> float:
+    """Inches for a plot that lists this many names."""
+    return 0.9 + 0.23 * max(rows, 3)
+
+
+def table(
+    title: str,
+    rows: pd.DataFrame,
+    columns: dict[str, Callable[[Row], Cell]],
+    *,
+    source: str,
+    note: str = "",
+    folded: bool = False,
+    most: int = MOST_ROWS,
+) -> Table | None:
+    """The first rows, less any column with nothing in it, saying which result table holds the rest."""
+    if rows.empty:
+        return None
+    shown = records(rows.head(most))
+    cells = {header: [cell(row) for row in shown] for header, cell in columns.items()}
+    cells = {header: column for header, column in cells.items() if _filled(column)}
+    if len(rows) > most:
+        note = f"{note} These are {most} of {len(rows):,}; the {source} table has them all.".strip()
+    return Table(title, list(cells), list(zip(*cells.values(), strict=True)), note, folded)
+
+
+def _filled(column: Iterable[Cell]) -> bool:
+    return any(cell.text not in ("", figure(None)) for cell in column)

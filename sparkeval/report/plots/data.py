@@ -1,0 +1,94 @@
+"""Plots of the data: its classes, and its features' ranges, correlations and importances."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from sparkeval.report.plots.marks import BLUE, COLOURS, GREY, INK, legend, name_rows, required
+from sparkeval.report.results import Results, Tables
+from sparkeval.report.wording import SPLITS
+
+MOST_FEATURES = 12
+
+
+def telling_features(results: Results) -> pd.DataFrame:
+    """`feature_stats`, from the feature that goes most closely with the label."""
+    return results["feature_stats"].sort_values("label_correlation", key=abs, ascending=False, kind="stable")
+
+
+def class_shares(tables: Tables, ax: Axes) -> None:
+    """Each class's share of each split."""
+    rows = required(Results.of(tables)["class_shares"], "class_shares")
+    shares = rows.pivot(index="split", columns="class", values="share").fillna(0)
+    shares = shares.loc[[split for split in SPLITS if split in shares.index]]
+    if len(shares.columns) > len(COLOURS):
+        largest = shares.sum().nlargest(len(COLOURS) - 1).index
+        others = shares.drop(columns=largest)
+        shares = shares[largest].assign(**{f"{len(others.columns)} others": others.sum(axis=1)})
+    entries: dict[str, Artist] = {}
+    starts = shares.cumsum(axis=1) - shares
+    for name, colour in zip(shares.columns, COLOURS, strict=False):
+        bars = ax.barh(range(len(shares)), shares[name], 0.7, left=starts[name], color=(colour, 0.5), ec="white", lw=2)
+        ax.bar_label(bars, [f"{share:.1%}" if share > 0.1 else "" for share in shares[name]], label_type="center")
+        entries[name] = bars[0]
+    name_rows(ax, list(shares.index))
+    ax.set_xlim(0, 1)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.grid(False)
+    legend(ax, entries)
+
+
+def scaling(tables: Tables, ax: Axes, *, scaled: bool = False) -> None:
+    """The range, mean and standard deviation of the most telling features, as given or after scaling."""
+    stats = telling_features(Results.of(tables))
+    stats = stats[~stats["used"].eq(False)]
+    low, mean, std, high = (f"scaled_{name}" if scaled else name for name in ("min", "mean", "std", "max"))
+    stats = required(stats.dropna(subset=mean), "feature_stats").head(MOST_FEATURES)
+    places = range(len(stats))
+    body = np.maximum(stats[mean] - stats[std], stats[low]), np.minimum(stats[mean] + stats[std], stats[high])
+    entries: dict[str, Artist] = {
+        "Range": ax.hlines(places, stats[low], stats[high], color=GREY, lw=1),
+        "\N{PLUS-MINUS SIGN} 1 deviation": ax.hlines(places, *body, color=BLUE, lw=5),
+        "Mean": ax.plot(stats[mean], places, "o", color="white", mec=INK, ms=4)[0],
+    }
+    name_rows(ax, list(stats["feature"]))
+    ax.xaxis.set_major_locator(MaxNLocator(5))
+    legend(ax, entries)
+
+
+def correlations(tables: Tables, ax: Axes) -> None:
+    """Pearson correlations between the most telling features."""
+    results = Results.of(tables)
+    pairs = required(results["correlations"], "correlations")
+    paired = dict.fromkeys([*pairs["feature"].unique(), *pairs["other"].unique()])
+    names = [name for name in dict.fromkeys([*telling_features(results)["feature"], *paired]) if name in paired]
+    names = names[:MOST_FEATURES]
+    pairs = pairs[pairs["feature"].isin(names) & pairs["other"].isin(names)]
+    half = pairs.pivot(index="feature", columns="other", values="correlation").reindex(index=names, columns=names)
+    matrix = half.fillna(half.T).to_numpy(copy=True)
+    np.fill_diagonal(matrix, 1)
+    ax.imshow(matrix, cmap="RdBu", vmin=-1.15, vmax=1.15, aspect="auto", interpolation="none")
+    for (y, x), value in np.ndenumerate(matrix):
+        if x < y and np.isfinite(value):
+            text = f"{round(value, 2) + 0.0:.2f}".replace("0.", ".")
+            ax.text(x, y, text, ha="center", va="center", size="x-small", color="white" if abs(value) > 0.65 else INK)
+    name_rows(ax, [f"{name}  {place}" for place, name in enumerate(names, 1)], 26)
+    ax.set_xticks(range(len(names)), [str(place + 1) for place in range(len(names))])
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.tick_params(length=0)
+    ax.grid(False)
+
+
+def importances(tables: Tables, ax: Axes, *, model: str | None = None) -> None:
+    """A tree model's most important features."""
+    results = Results.of(tables)
+    model = model or required(results["importances"], "importances")["model"].iloc[0]
+    rows = results.where("importances", model=model)
+    rows = required(rows[rows["importance"] > 0], "importances").nlargest(MOST_FEATURES, "importance")
+    ax.barh(range(len(rows)), rows["importance"], 0.65, color=BLUE)
+    name_rows(ax, list(rows["feature"]))
+    ax.xaxis.set_major_locator(MaxNLocator(5))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.set_xlabel("Share of the fall in impurity")

@@ -1,0 +1,63 @@
+"""Plots that set models, slices or an ensemble's members side by side."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from sparkeval.report.plots.marks import BLUE, GREY, INK, ORANGE, legend, name_rows, required
+from sparkeval.report.results import Results, Tables, records
+from sparkeval.report.wording import metric_name, slice_name
+
+MOST_SLICES = 10
+
+
+def leaderboard(tables: Tables, ax: Axes, *, metric: str | None = None, split: str | None = None) -> None:
+    """Each model's figure with its 95% interval."""
+    results = Results.of(tables)
+    metric = metric or results.metric
+    rows = required(
+        results.where("metrics", split=split or results.split, metric=metric).dropna(subset="value"), "metrics"
+    )
+    names = [model for model in results.ranking if model in set(rows["model"])]
+    _intervals(
+        ax, names, rows.set_index("model").loc[names], [BLUE if name == results.best else GREY for name in names]
+    )
+    ax.set_xlabel(metric_name(metric))
+
+
+def worst_slices(tables: Tables, ax: Axes, *, model: str | None = None, split: str | None = None) -> None:
+    """The weakest slices with their 95% intervals, against the figure for all rows."""
+    rows = required(Results.of(tables).judged("worst_slices", model, split), "worst_slices")
+    rows = rows.sort_values("rank").head(MOST_SLICES)
+    _intervals(ax, [slice_name(row) for row in records(rows)], rows, [ORANGE] * len(rows))
+    legend(ax, {"All rows": ax.axvline(rows["overall"].iloc[0], color=INK, lw=1, ls=":")})
+    ax.set_xlabel(metric_name(rows["metric"].iloc[0]))
+
+
+def bias_variance(tables: Tables, ax: Axes, *, model: str | None = None) -> None:
+    """The estimated variance and squared bias of each member of a two-level ensemble, and the level that it joined."""
+    members = required(Results.of(tables)["ensemble_members"], "ensemble_members")
+    members = required(members[members["model"] == (model or members["model"].iloc[0])], "ensemble_members")
+    members = members.sort_values(["level", "variance"], ascending=[False, True])
+    places = range(len(members))
+    entries: dict[str, Artist] = {
+        "Variance": ax.barh(places, members["variance"], 0.6, color=ORANGE)[0],
+        "Squared bias": ax.barh(places, members["bias"], 0.6, left=members["variance"], color=(BLUE, 0.35))[0],
+    }
+    for place, level in enumerate(members["level"]):
+        ax.text(1.02, place, level, va="center", transform=ax.get_yaxis_transform())
+    name_rows(ax, list(members["member"]), 20)
+    ax.xaxis.set_major_locator(MaxNLocator(5))
+    ax.set_xlabel("Squared error of the probability")
+    legend(ax, entries)
+
+
+def _intervals(ax: Axes, names: Sequence[str], rows: pd.DataFrame, colours: list[str]) -> None:
+    places = range(len(rows))
+    ax.hlines(places, rows["lower"], rows["upper"], colors=colours, lw=2)
+    ax.scatter(rows["value"], places, c=colours, s=55, edgecolors="white", zorder=3)
+    ax.xaxis.set_major_locator(MaxNLocator(5))
+    name_rows(ax, names, 28)

@@ -1,0 +1,58 @@
+"""A plot as a file, in the report's own style."""
+
+import threading
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
+
+from sparkeval.report.results import Tables
+
+Plot = Callable[..., None]
+
+STYLE = Path(__file__).with_name("report.mplstyle")
+SIZE = (4.8, 3.6)
+EDGE = 6  # points
+
+# matplotlib keeps its style in a global.
+_styling = threading.Lock()
+
+
+def save(
+    plot: Plot,
+    tables: Tables,
+    target: str | Path | IO[bytes],
+    *,
+    size: tuple[float, float] = SIZE,
+    **options: Any,
+) -> None:
+    """Draw `plot(tables, ax, **options)` at `size` inches, to a .png or .svg path, or as SVG to an open file."""
+    kind = Path(target).suffix[1:].lower() if isinstance(target, str | Path) else "svg"
+    with _styling, matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        if kind == "svg":
+            # SVG keeps text as text, so the viewer's fonts supply the scripts that matplotlib's font lacks.
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        figure = Figure(figsize=size, dpi=72)
+        FigureCanvasSVG(figure)
+        ax = figure.add_subplot()
+        plot(tables, ax, **options)
+        _fit(figure, ax)
+        figure.savefig(target, format=kind, metadata={"Date": None, "Creator": None} if kind == "svg" else None)
+
+
+def _fit(figure: Figure, ax: Axes) -> None:
+    """Leave room for the labels. A layout engine would do, but it draws the whole figure twice."""
+    inner, outer = ax.get_window_extent(), ax.get_tightbbox(for_layout_only=True)
+    assert outer is not None
+    width, height = figure.bbox.size
+    figure.subplots_adjust(
+        left=min(0.6, (inner.x0 - outer.x0 + EDGE) / width),
+        right=1 - min(0.3, (max(outer.x1 - inner.x1, EDGE) + EDGE) / width),
+        bottom=min(0.45, (inner.y0 - outer.y0 + EDGE) / height),
+        top=1 - min(0.45, (outer.y1 - inner.y1 + EDGE) / height),
+    )

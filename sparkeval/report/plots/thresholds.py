@@ -1,0 +1,73 @@
+"""Plots of one two-class model along its scores."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from sparkeval.report.plots.marks import BLUE, COLOURS, DASHES, INK, ORANGE, UNIT_RANGE, legend, required
+from sparkeval.report.results import Results, Tables
+
+BINS = 30
+
+
+def precision_recall_by_threshold(
+    tables: Tables, ax: Axes, *, model: str | None = None, split: str | None = None
+) -> None:
+    """Precision and recall at every threshold."""
+    _rates(Results.of(tables), ax, model, split, {"precision": "Precision", "recall": "Recall"})
+
+
+def rates_by_threshold(tables: Tables, ax: Axes, *, model: str | None = None, split: str | None = None) -> None:
+    """The true and false positive rates at every threshold."""
+    _rates(Results.of(tables), ax, model, split, {"recall": "True positive rate", "fpr": "False positive rate"})
+
+
+def score_distribution(tables: Tables, ax: Axes, *, model: str | None = None, split: str | None = None) -> None:
+    """Each class's scores. Rows that lie between two kept thresholds of the curve count at the lower one."""
+    results = Results.of(tables)
+    curve = _curve(results, model, split)
+    edges = np.histogram_bin_edges(curve["threshold"], BINS)
+    entries: dict[str, Artist] = {}
+    for name, above, below, colour, hatch in (
+        ("Positives", "tp", "fn", BLUE, ""),
+        ("Negatives", "fp", "tn", ORANGE, "////"),
+    ):
+        at_least = curve[above].to_numpy()
+        counts, _ = np.histogram(curve["threshold"], edges, weights=at_least - np.r_[at_least[1:], 0])
+        if total := at_least[0] + curve[below].iloc[0]:
+            fill = (colour, 0.08 if hatch else 0.45)
+            entries[name] = ax.stairs(counts / total, edges, fill=True, fc=fill, ec=colour, lw=1, hatch=hatch)
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.set_ylabel("Share of the class")
+    _finish(results, ax, model, split, curve, entries)
+
+
+def _curve(results: Results, model: str | None, split: str | None) -> pd.DataFrame:
+    curve = results.judged("curves", model, split)
+    return required(curve[np.isfinite(curve["threshold"]) & (not results.multiclass)], "curves").sort_values(
+        "threshold"
+    )
+
+
+def _rates(results: Results, ax: Axes, model: str | None, split: str | None, names: dict[str, str]) -> None:
+    curve = _curve(results, model, split)
+    entries: dict[str, Artist] = {
+        name: ax.plot(curve["threshold"], curve[column], color=colour, ls=dash, drawstyle="steps-pre")[0]
+        for (column, name), colour, dash in zip(names.items(), COLOURS, DASHES, strict=False)
+    }
+    ax.set_ylim(UNIT_RANGE)
+    _finish(results, ax, model, split, curve, entries)
+
+
+def _finish(
+    results: Results, ax: Axes, model: str | None, split: str | None, curve: pd.DataFrame, entries: dict[str, Artist]
+) -> None:
+    if (threshold := results.estimate("threshold", model, split)["value"]) is not None:
+        entries["Threshold"] = ax.axvline(threshold, color=INK, lw=1, ls=":")
+    if curve["probability"].isna().all():
+        ax.set_xlabel("Score")
+    else:
+        ax.set_xlabel("Probability" if curve["probability"].equals(curve["threshold"]) else "Score (log-odds)")
+    legend(ax, entries)

@@ -1,0 +1,113 @@
+"""A run's result tables, with the few facts that every plot and section starts from."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from sparkeval.metrics import lookup
+from sparkeval.tables import TABLES
+
+Tables = Mapping[str, pd.DataFrame]
+Row = dict[Any, Any]
+
+NEEDED = tuple(name for name in TABLES if name not in ("predictions", "slice_curves"))
+
+
+def records(frame: pd.DataFrame) -> list[Row]:
+    """The rows as dicts, with None for NULL."""
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def first(frame: pd.DataFrame) -> Row:
+    """The first row, or a row of None if there is none."""
+    return records(frame.head(1))[0] if len(frame) else dict.fromkeys(frame.columns)
+
+
+class Results(Tables):
+    """Gives every table with all of its columns, and no rows where the run stored none."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._given = tables
+        self._complete: dict[str, pd.DataFrame] = {}
+
+    @classmethod
+    def of(cls, tables: Tables) -> "Results":
+        return tables if isinstance(tables, Results) else cls(tables)
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        if name not in self._complete:
+            table = TABLES[name]
+            frame = self._given.get(name, pd.DataFrame()).reindex(columns=table.columns).reset_index(drop=True)
+            self._complete[name] = frame.astype({field.name: float for field in table.fields if field.type == "double"})
+        return self._complete[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(NEEDED)
+
+    def __len__(self) -> int:
+        return len(NEEDED)
+
+    def where(self, table: str, **wanted: str | None) -> pd.DataFrame:
+        """The table's rows that hold the wanted values."""
+        frame = self[table]
+        for column, value in wanted.items():
+            frame = frame[frame[column] == value]
+        return frame
+
+    def judged(self, table: str, model: str | None = None, split: str | None = None) -> pd.DataFrame:
+        """One model's rows on one split: by default the best model's, on the split that the report judges by."""
+        return self.where(table, model=model or self.best, split=split or self.split)
+
+    def estimate(self, metric: str, model: str | None = None, split: str | None = None) -> Row:
+        """A row of `metrics`, or a row of None if the run has no such row."""
+        key = (model or self.best, split or self.split, metric)
+        return self._estimates.get(key) or dict.fromkeys(TABLES["metrics"].columns)
+
+    @cached_property
+    def _estimates(self) -> dict[tuple[str | None, str, str], Row]:
+        return {(row["model"], row["split"], row["metric"]): row for row in records(self["metrics"])}
+
+    @cached_property
+    def run(self) -> Row:
+        return first(self["runs"])
+
+    @cached_property
+    def split(self) -> str:
+        """The split whose rows are the fairest judge."""
+        stored = set(self["metrics"]["split"])
+        return next((split for split in ("test", "all", "cv", "train") if split in stored), "all")
+
+    @cached_property
+    def multiclass(self) -> bool:
+        return not self["class_metrics"].empty
+
+    @cached_property
+    def metric_names(self) -> list[str]:
+        """The metrics that are defined for some model."""
+        return list(self.where("metrics", split=self.split).dropna(subset="value")["metric"].unique())
+
+    @cached_property
+    def metric(self) -> str:
+        """The metric that models are ranked on."""
+        usual = [name for name in ("roc_auc", "roc_auc_macro") if name in self.metric_names]
+        return str(self.run["best_metric"] or next(iter(usual), "accuracy"))
+
+    @cached_property
+    def ranking(self) -> list[str]:
+        """The models, from the best figure to the worst."""
+        rows = self.where("metrics", split=self.split)
+        values = rows[rows["metric"] == self.metric].set_index("model")["value"]
+        values = values.reindex(sorted(rows["model"].dropna().unique()))
+        return list(values.sort_values(ascending=lookup(self.metric).direction < 0, kind="stable").index)
+
+    @cached_property
+    def best(self) -> str | None:
+        """The run's own choice, which need not top the ranking: a run chooses without its test rows."""
+        return self.run["best_model"] or next(iter(self.ranking), None)
+
+    @cached_property
+    def models(self) -> list[str]:
+        """The best model, then the others by rank."""
+        return sorted(self.ranking, key=lambda model: model != self.best)

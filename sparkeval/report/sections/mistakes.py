@@ -1,0 +1,118 @@
+"""What the models get right and wrong: confusion matrices, single rows and decision boundaries."""
+
+from collections.abc import Callable
+
+from sparkeval.report import plots
+from sparkeval.report.blocks import Cell, Chart, Section, Table, chart, estimate, table, words
+from sparkeval.report.plots.decisions import IMAGES_ACROSS, confusion_counts
+from sparkeval.report.results import Results, Row, records
+from sparkeval.report.wording import SPLITS, figure, metric_name, number
+
+OUTCOMES = {
+    "false_positive": "False positives",
+    "false_negative": "False negatives",
+    "wrong": "Wrong",
+    "true_positive": "True positives",
+    "true_negative": "True negatives",
+    "right": "Right",
+}
+MOST_BOUNDARIES = 16
+MOST_EXAMPLES = 5
+MOST_EXAMPLE_FEATURES = 6
+
+
+def confusion(results: Results) -> Section:
+    matrix = chart(
+        f"Confusion matrix of {results.best}", "Shaded by share of the actual class.", plots.confusion, results
+    )
+    beside = [_commonest_mistakes(results), _by_class(results)] if results.multiclass else [_cells(results)]
+    return Section("Confusion", f"Decisions on the {SPLITS[results.split]}.", [matrix, *beside])
+
+
+def _cells(results: Results) -> Table | None:
+    """Every two-class model's confusion matrix, one to a row."""
+    matrices = {model: confusion_counts(results, model) for model in results.ranking}
+    matrices = {model: counts for model, counts in matrices.items() if counts.shape == (2, 2)}
+    if len(matrices) < 2:
+        return None
+    classes = list(next(iter(matrices.values())).index)
+    headers = ["Model", *(f"{actual} as {predicted}" for actual in classes for predicted in classes)]
+    rows = [
+        [words(model), *(Cell(number(count)) for count in counts.to_numpy().ravel())]
+        for model, counts in matrices.items()
+    ]
+    return Table("Every model", headers, rows, "Actual class as predicted class.", small=True)
+
+
+def _commonest_mistakes(results: Results) -> Table | None:
+    rows = results.judged("confusion")
+    rows = rows[(rows["actual"] != rows["predicted"]) & (rows["count"] > 0)].nlargest(8, "count")
+    columns: dict[str, Callable[[Row], Cell]] = {
+        "Actual": lambda row: words(row["actual"]),
+        "Predicted": lambda row: words(row["predicted"]),
+        "Count": lambda row: Cell(number(row["count"])),
+    }
+    found = table("Commonest mistakes", rows, columns, source="confusion")
+    return found and found._replace(small=True)
+
+
+def _by_class(results: Results) -> Table | None:
+    rows = results.judged("class_metrics")
+    found = {(row["class"], row["metric"]): row for row in records(rows)}
+    stored = set(rows["metric"])
+
+    def measured(metric: str) -> Callable[[Row], Cell]:
+        shown = (lambda row: Cell(number(row["value"]))) if metric == "positives" else estimate
+        return lambda row: shown(found[row["class"], metric])
+
+    metrics = [name for name in ("positives", "precision", "recall", "f1", "roc_auc") if name in stored]
+    columns = {"Class": lambda row: words(row["class"])} | {metric_name(name): measured(name) for name in metrics}
+    weakest = rows[rows["metric"] == "recall"].sort_values("value")
+    return table("Each class against the rest, lowest recall first", weakest, columns, source="class_metrics")
+
+
+def examples(results: Results) -> Section:
+    rows = results.where("examples", model=results.best).sort_values("rank")
+    intro = f"The test rows that {results.best} was surest of. Confident mistakes often turn out to be wrong labels."
+    blocks: list[Chart | Table | None] = []
+    for outcome, title in OUTCOMES.items():
+        chosen = rows[rows["outcome"] == outcome]
+        if chosen["image"].notna().any():
+            height = 2.7 if len(chosen) > IMAGES_ACROSS else 1.4
+            note = "Each image over its label and its score."
+            blocks.append(chart(title, note, plots.example_images, results, height=height, outcome=outcome))
+        elif len(chosen):
+            right = outcome in ("true_positive", "true_negative", "right")
+            columns = _example_columns(list(dict(records(chosen)[0]["features"] or {})))
+            blocks.append(table(title, chosen.head(MOST_EXAMPLES), columns, source="examples", folded=right))
+    return Section("Examples", intro, blocks)
+
+
+def _example_columns(features: list[str]) -> dict[str, Callable[[Row], Cell]]:
+    def feature(name: str) -> Callable[[Row], Cell]:
+        return lambda row: words(dict(row["features"] or {}).get(name))
+
+    columns: dict[str, Callable[[Row], Cell]] = {
+        "Row": lambda row: words(row["row_id"]),
+        "Label": lambda row: words(row["label"]),
+        "Predicted": lambda row: words(row["predicted"]),
+        "Score": lambda row: Cell(number(None if row["score"] == row["probability"] else row["score"])),
+        "Probability": lambda row: Cell(figure(row["probability"])),
+    }
+    return columns | {
+        f"{name} " if name in columns else name: feature(name) for name in features[:MOST_EXAMPLE_FEATURES]
+    }
+
+
+def boundaries(results: Results) -> Section:
+    flat = set(results["boundaries"]["model"])
+    models = [model for model in results.models if model in flat]
+    intro = "Shading is the class that a model of two features predicts; marks are test rows."
+    if len(models) > MOST_BOUNDARIES:
+        intro += f" These are the best {MOST_BOUNDARIES} of {len(models)} such models."
+    blocks = [
+        chart(model, f"Accuracy {accuracy}", plots.boundary, results, model=model)
+        for model in sorted(models[:MOST_BOUNDARIES])
+        for accuracy in [figure(results.estimate("accuracy", model)["value"])]
+    ]
+    return Section("Boundaries", intro, blocks)

@@ -1,0 +1,135 @@
+"""The leaderboard, the paired tests behind it, and what each metric is good for."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from sparkeval.metrics import lookup
+from sparkeval.report import plots
+from sparkeval.report.answer import SIGNIFICANCE, adjusted_p
+from sparkeval.report.blocks import Cell, Section, Table, chart, estimate, height_for, table, words
+from sparkeval.report.results import Results, Row, records
+from sparkeval.report.wording import SPLITS, figure, interval, joined, metric_name, number, p_value
+
+BINARY = ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "log_loss")
+MULTICLASS = ("accuracy", "roc_auc_macro", "f1_macro", "precision_macro", "recall_macro", "kappa", "log_loss")
+COUNTS = ("rows", "positives", "threshold")
+MOST_MODELS = 100
+
+
+def leaderboard(results: Results) -> Section:
+    several = len(results.models) > 1
+    intro = f"Figures on the {SPLITS[results.split]}, each over its 95% interval."
+    if not several:
+        return Section("Metrics", intro, [standings(results), _over_splits(results), *_every_metric(results)])
+    height = height_for(len(results.models))
+    note = "Overlapping intervals do not mean a tie: the paired tests decide that."
+    ranked = chart(f"{metric_name(results.metric)} by model", note, plots.leaderboard, results, height=height)
+    blocks = [standings(results), ranked, _over_splits(results), _comparisons(results), *_every_metric(results)]
+    return Section("Leaderboard", intro, blocks)
+
+
+def standings(results: Results) -> Table | None:
+    """The headline metrics of every model, from the best figure down."""
+
+    def name(row: Row) -> Cell:
+        chosen = row["model"] == results.best and len(results.models) > 1
+        return words(row["model"], "best" if chosen else "", "best" if chosen else "")
+
+    def measured(metric: str) -> Callable[[Row], Cell]:
+        return lambda row: estimate(results.estimate(metric, row["model"]))
+
+    metrics = dict.fromkeys([results.metric, *(MULTICLASS if results.multiclass else BINARY)])
+    columns = {"Model": name} | {metric_name(metric): measured(metric) for metric in metrics}
+    return table("", pd.DataFrame({"model": results.ranking}), columns, source="metrics", most=MOST_MODELS)
+
+
+def _over_splits(results: Results) -> Table | None:
+    if results["metrics"]["split"].nunique() < 2:
+        return None
+    spreads = results.where("fold_metrics", metric=results.metric).groupby("model")["value"].std().dropna()
+
+    def on(split: str) -> Callable[[Row], Cell]:
+        def cell(row: Row) -> Cell:
+            text = figure(results.estimate(results.metric, row["model"], split)["value"])
+            spread = spreads.get(row["model"]) if split == "cv" else None
+            return Cell(text if spread is None else f"{text} \N{PLUS-MINUS SIGN} {spread:.3f}")
+
+        return cell
+
+    columns = {"Model": lambda row: words(row["model"]), "Train": on("train"), "CV": on("cv"), "Test": on("test")}
+    title = f"{metric_name(results.metric)} on each split"
+    note = "A training figure far above the others means overfitting. CV shows the deviation over folds."
+    found = table(
+        title, pd.DataFrame({"model": results.ranking}), columns, source="metrics", note=note, most=MOST_MODELS
+    )
+    return found and found._replace(small=True)
+
+
+def _comparisons(results: Results) -> Table | None:
+    def verdict(row: Row) -> Cell:
+        p = adjusted_p(row)
+        if p is None or row["difference"] is None:
+            return words("not tested", row["note"])
+        if p >= SIGNIFICANCE:
+            return words("could be chance")
+        better = row["difference"] * lookup(row["metric"]).direction > 0
+        return words("better", style="good") if better else words("worse", style="bad")
+
+    rows = results.where("comparisons", split=results.split)
+    rows = rows.assign(place=rows["model"].map({model: place for place, model in enumerate(results.ranking)}))
+    columns: dict[str, Callable[[Row], Cell]] = {
+        "Model": lambda row: words(row["model"]),
+        "Metric": lambda row: words(metric_name(row["metric"])),
+        "Difference": lambda row: Cell(figure(row["difference"]), interval(row)),
+        "p": lambda row: Cell(p_value(row["p_value"])),
+        "p, adjusted": lambda row: Cell(p_value(row["p_adjusted"])),
+        "Verdict": verdict,
+    }
+    return table(
+        f"Paired tests against {joined(list(rows['baseline'].unique()))}",
+        rows.sort_values(["metric", "place"], ascending=[False, True]),
+        columns,
+        source="comparisons",
+        note="DeLong's test for ROC AUC and McNemar's for the error rate. Verdicts follow Holm's adjusted p, at 0.05.",
+        folded=len(rows) > 4,
+        most=2 * MOST_MODELS,
+    )
+
+
+def _every_metric(results: Results) -> list[Table]:
+    def cell(row: Row) -> Cell:
+        if row["metric"] in COUNTS:
+            return Cell(number(row["value"]))
+        return estimate(row)
+
+    tables = []
+    for split, called in reversed(SPLITS.items()):
+        rows = results.where("metrics", split=split)
+        if rows.empty:
+            continue
+        models = [model for model in results.ranking if model in set(rows["model"])]
+        body = [
+            [words(metric_name(metric)), *(cell(results.estimate(metric, model, split)) for model in models)]
+            for metric in rows["metric"].unique()
+        ]
+        notes: dict[str, dict[str, None]] = {}
+        for row in records(rows.dropna(subset="note")):
+            notes.setdefault(row["note"].rstrip("."), {})[metric_name(row["metric"])] = None
+        note = " ".join(f"{joined(list(metrics))}: {said}." for said, metrics in notes.items())
+        tables.append(Table(f"Every metric on the {called}", ["Metric", *models], body, note, folded=True))
+    return tables
+
+
+def glossary(results: Results) -> Section:
+    """One line for each metric that judges a model; the averages of a multiclass metric share theirs."""
+    judging = {}
+    for name in results.metric_names:
+        plain = name.removesuffix("_macro").removesuffix("_weighted").removesuffix("_micro")
+        if plain not in COUNTS and (metric := lookup(name)).direction:
+            judging[plain] = metric
+    rows = [
+        [words(metric_name(name), f"{'higher' if metric.direction > 0 else 'lower'} is better"), words(metric.trust)]
+        for name, metric in judging.items()
+    ]
+    return Section("Which metric to trust", "", [Table("", ["Metric", "When to trust it"], rows) if rows else None])

@@ -1,0 +1,45 @@
+"""How well the scores rank, where to cut them, and whether they can be read as probabilities."""
+
+from sparkeval.report import plots
+from sparkeval.report.blocks import Section, chart
+from sparkeval.report.results import Results
+from sparkeval.report.wording import SPLITS
+
+
+def _whose(results: Results) -> str:
+    lines = f"Each class of {results.best} against the rest, the weakest first" if results.multiclass else "Every model"
+    return f"{lines}, on the {SPLITS[results.split]}."
+
+
+def curves(results: Results) -> Section:
+    marks = " A mark shows where the decisions are made." if results.estimate("accuracy")["value"] is not None else ""
+    blocks = [
+        chart("ROC curve", "Nearer the top left is better; the diagonal is guessing.", plots.roc, results),
+        chart(
+            "Precision against recall",
+            "Nearer the top right is better. Prefer this one when positives are rare.",
+            plots.precision_recall,
+            results,
+        ),
+    ]
+    return Section("Curves", _whose(results) + marks, blocks)
+
+
+def threshold(results: Results) -> Section:
+    drawn = {
+        "Scores of each class": ("The less they overlap, the fewer the mistakes.", plots.score_distribution),
+        "Precision and recall": ("A higher threshold gives up recall.", plots.precision_recall_by_threshold),
+        "True and false positive rates": ("Their widest gap is the KS statistic.", plots.rates_by_threshold),
+    }
+    blocks = [chart(title, note, plot, results) for title, (note, plot) in drawn.items()]
+    return Section("Threshold", f"What moving the threshold of {results.best} would do.", blocks)
+
+
+def calibration_and_lift(results: Results) -> Section:
+    drawn = {
+        "Calibration": ("On the diagonal, probabilities come true. Thin bins are noisy.", plots.calibration),
+        "Gains": ("What acting on the highest scores alone would find.", plots.gains),
+        "Lift": ("How many times better that is than picking at random.", plots.lift),
+    }
+    blocks = [chart(title, note, plot, results) for title, (note, plot) in drawn.items()]
+    return Section("Calibration and lift" if blocks[0] else "Lift", _whose(results), blocks)

@@ -1,0 +1,72 @@
+"""The checks, and the slices where the best model does worst."""
+
+from collections.abc import Callable
+
+from sparkeval.report import plots
+from sparkeval.report.blocks import MOST_ROWS, Cell, Section, Table, chart, estimate, height_for, table, words
+from sparkeval.report.plots.estimates import MOST_SLICES
+from sparkeval.report.results import Results, Row, records
+from sparkeval.report.wording import SPLITS, counted, figure, metric_name, number, slice_name
+
+BY_SLICE = ("prevalence", "roc_auc", "roc_auc_macro", "accuracy", "precision", "recall", "f1", "f1_macro")
+
+
+def checks(results: Results) -> Section:
+    """One row for each rule and model, however many slices it covers; failures come first."""
+    rows = results["checks"].assign(failed=lambda rows: ~rows["passed"].eq(True))
+    rows = rows.sort_values(["failed", "value"], ascending=[False, True], kind="stable")
+    groups = rows.groupby(["rule", "model"], dropna=False)["failed"]
+    rows = rows.assign(failures=groups.transform("sum"), cases=groups.transform("size"))
+
+    def outcome(row: Row) -> Cell:
+        slices = f"in {row['failures']:,} of {counted(row['cases'], 'slice')}" if row["slice_by"] else ""
+        return words("failed", slices, "bad") if row["failed"] else words("passed", style="good")
+
+    columns: dict[str, Callable[[Row], Cell]] = {
+        "Check": lambda row: words(row["rule"]),
+        "Model": lambda row: words(row["model"]),
+        "Outcome": outcome,
+        "For instance": lambda row: words(row["slice_by"] and slice_name(row)),
+        "Value": lambda row: Cell(figure(row["value"])),
+        "Note": lambda row: words(row["note"]),
+    }
+    found = table("", rows.drop_duplicates(["rule", "model"]), columns, source="checks")
+    return Section("Checks", "A figure that is undefined does not pass.", [found])
+
+
+def slices(results: Results) -> Section:
+    worst = results.judged("worst_slices").sort_values("rank").head(MOST_SLICES)
+    columns: dict[str, Callable[[Row], Cell]] = {
+        "Slice": lambda row: words(slice_name(row)),
+        "Rows": lambda row: Cell(number(row["rows"])),
+        metric_name(next(iter(worst["metric"]), "")): estimate,
+    }
+    note = "Ranked by how surely they fall short, so that a handful of rows cannot top the list."
+    listed = table("The same, in figures", worst, columns, source="worst_slices")
+    blocks = [
+        chart("Weakest slices", note, plots.worst_slices, results, height=height_for(len(worst) + 1)),
+        listed and listed._replace(small=True),
+        _by_slice(results, folded=not worst.empty),
+    ]
+    return Section("Slices", f"Where {results.best} does worst, on the {SPLITS[results.split]}.", blocks)
+
+
+def _by_slice(results: Results, folded: bool) -> Table | None:
+    rows = results.judged("slice_metrics")
+    sizes = rows[rows["metric"] == "rows"].sort_values("value", ascending=False, kind="stable")
+    shown = sizes.head(MOST_ROWS)[["slice_by", "slice"]].astype(object)
+    figures = rows.astype({"slice": object}).merge(shown, on=["slice_by", "slice"]) if len(shown) else rows.head(0)
+    found = {(row["slice_by"], row["slice"], row["metric"]): row for row in records(figures)}
+
+    def measured(metric: str) -> Callable[[Row], Cell]:
+        def cell(row: Row) -> Cell:
+            key = (row["slice_by"], row["slice"], metric)
+            return estimate(found[key]) if key in found else Cell(figure(None))
+
+        return cell
+
+    columns = {"Slice": lambda row: words(slice_name(row)), "Rows": lambda row: Cell(number(row["value"]))}
+    columns |= {metric_name(metric): measured(metric) for metric in BY_SLICE}
+    if len(sizes) <= MOST_ROWS:
+        return table("Every slice", sizes.sort_values(["slice_by", "slice"]), columns, source="", folded=folded)
+    return table("The largest slices", sizes, columns, source="slice_metrics", folded=folded)

@@ -1,0 +1,61 @@
+"""How figures, metrics and slices are spelt for a reader."""
+
+import json
+from collections.abc import Sequence
+
+from sparkeval.report.results import Row
+
+NO_VALUE = "\N{EN DASH}"
+SPLITS = {"train": "training rows", "cv": "cross-validated rows", "test": "test rows", "all": "rows"}
+CAPITALS = {"roc", "auc", "pr", "mcc", "ks", "npv", "fpr", "fnr", "f1", "f2", "j"}
+
+
+def number(value: float | None) -> str:
+    """A quantity of any size: a count, a threshold, a feature's mean."""
+    if value is None:
+        return NO_VALUE
+    if 1000 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:.4g}"
+
+
+def figure(value: float | None) -> str:
+    """A metric, to three decimals or as many more as keep it from passing for exactly 0 or 1."""
+    if value is None or abs(value) >= 100 or 0 < abs(value) < 1e-5:
+        return number(value)
+    places = next((places for places in (3, 4, 5) if round(value, places) not in (0, 1)), 3 if value in (0, 1) else 6)
+    return f"{value + 0.0:.{places}f}"
+
+
+def interval(row: Row) -> str:
+    if row["lower"] is None or row["upper"] is None:
+        return ""
+    return f"{figure(row['lower'])} to {figure(row['upper'])}"
+
+
+def p_value(value: float | None) -> str:
+    return "< 0.001" if value is not None and value < 0.001 else figure(value)
+
+
+def metric_name(metric: str) -> str:
+    words = " ".join(word.upper() if word in CAPITALS else word for word in metric.split("_"))
+    return words[:1].upper() + words[1:]
+
+
+def slice_name(row: Row) -> str:
+    """`country = DE`, or `country = DE, device = phone` for crossed columns."""
+    by, value = row["slice_by"], row["slice"]
+    pairs = [(by, value)]
+    if by.startswith('["') and by.endswith('"]') and value is not None and value.startswith("["):
+        pairs = list(zip(json.loads(by), json.loads(value), strict=False))
+    return ", ".join(f"{name} = {'(missing)' if part is None else part}" for name, part in pairs)
+
+
+def joined(names: Sequence[str], most: int = 3) -> str:
+    """`a, b and c`, or `a, b, c and 4 more`."""
+    parts = list(names) if len(names) <= most + 1 else [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
