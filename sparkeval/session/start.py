@@ -18,6 +18,7 @@ from pyspark.sql import SparkSession
 from sparkeval.errors import SparkevalError
 from sparkeval.progress import step
 from sparkeval.session.jars import delta_coordinate, jars, s3_coordinate, spark_home
+from sparkeval.session.s3 import s3_defaults
 
 OLDEST_JAVA = 17
 DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
@@ -62,6 +63,8 @@ def spark_session(*locations: str) -> SparkSession:
         _provide(jvm, conf, DELTA_EXTENSION, delta_coordinate())
         if any(location.startswith("s3a://") for location in locations):
             _provide(jvm, conf, S3_FILE_SYSTEM, s3_coordinate())
+            for name, value in s3_defaults().items():
+                conf.setIfMissing(name, value)
         return SparkSession.builder.config(conf=conf).getOrCreate()
 
 
