@@ -1,9 +1,10 @@
 """A run's result tables, with the few facts that every plot and section starts from."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from sparkeval.metrics import lookup
@@ -17,7 +18,10 @@ NEEDED = tuple(name for name in TABLES if name not in ("predictions", "slice_cur
 
 def records(frame: pd.DataFrame) -> list[Row]:
     """The rows as dicts, with None for NULL."""
-    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+    return [
+        dict(zip(frame.columns, row, strict=True))
+        for row in np.where(frame.isna(), np.array(None), frame.astype(object))
+    ]
 
 
 def first(frame: pd.DataFrame) -> Row:
@@ -72,6 +76,10 @@ class Results(Tables):
     @cached_property
     def run(self) -> Row:
         return first(self["runs"])
+
+    def ordered(self, classes: Iterable[str]) -> list[str]:
+        """Distinct classes: the positive one first, and numbered ones in their order."""
+        return sorted(set(classes), key=lambda name: (name != self.run["positive"], len(name) * name.isdigit(), name))
 
     @cached_property
     def split(self) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sparkeval.report.results import Row
 
 NO_VALUE = "\N{EN DASH}"
-SPLITS = {"train": "training rows", "cv": "cross-validated rows", "test": "test rows", "all": "rows"}
+SPLITS = {"train": "training rows", "cv": "cross-validated rows", "test": "test rows", "all": "evaluated rows"}
 CAPITALS = {"roc", "auc", "pr", "mcc", "ks", "npv", "fpr", "fnr", "f1", "f2", "j"}
 
 

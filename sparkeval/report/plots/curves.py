@@ -50,9 +50,10 @@ def precision_recall(tables: Tables, ax: Axes, *, model: str | None = None, spli
 
 
 def calibration(tables: Tables, ax: Axes, *, model: str | None = None, split: str | None = None) -> None:
-    """The share of rows that is positive against the probability that they were given."""
+    """The share of rows that is positive against the probability that they were given, for the first four lines."""
     lines = _lines(tables, "calibration", model, split, ["mean_probability", "observed_rate"], "bin_from")
-    _draw(ax, lines, lambda rows: (rows["mean_probability"], rows["observed_rate"]), "best", marker=".")
+    # Reliability lines zigzag, so more than a few hide each other.
+    _draw(ax, lines[:4], lambda rows: (rows["mean_probability"], rows["observed_rate"]), "best", marker=".")
     _guide(ax, [0, 1], [0, 1])
     ax.set(xlabel="Predicted probability", ylabel="Share that is positive", xlim=UNIT_RANGE, ylim=UNIT_RANGE)
 

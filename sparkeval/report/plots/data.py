@@ -20,9 +20,10 @@ def telling_features(results: Results) -> pd.DataFrame:
 
 def class_shares(tables: Tables, ax: Axes) -> None:
     """Each class's share of each split."""
-    rows = required(Results.of(tables)["class_shares"], "class_shares")
+    results = Results.of(tables)
+    rows = required(results["class_shares"], "class_shares")
     shares = rows.pivot(index="split", columns="class", values="share").fillna(0)
-    shares = shares.loc[[split for split in SPLITS if split in shares.index]]
+    shares = shares.loc[[split for split in SPLITS if split in shares.index], results.ordered(shares.columns)]
     if len(shares.columns) > len(COLOURS):
         largest = shares.sum().nlargest(len(COLOURS) - 1).index
         others = shares.drop(columns=largest)
@@ -74,7 +75,7 @@ def correlations(tables: Tables, ax: Axes) -> None:
         if x < y and np.isfinite(value):
             text = f"{round(value, 2) + 0.0:.2f}".replace("0.", ".")
             ax.text(x, y, text, ha="center", va="center", size="x-small", color="white" if abs(value) > 0.65 else INK)
-    name_rows(ax, [f"{name}  {place}" for place, name in enumerate(names, 1)], 26)
+    name_rows(ax, [f"{name} ({place})" for place, name in enumerate(names, 1)], 26)
     ax.set_xticks(range(len(names)), [str(place + 1) for place in range(len(names))])
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.tick_params(length=0)

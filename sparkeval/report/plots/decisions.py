@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
-from sparkeval.report.plots.marks import COLOURS, GREY, INK, SHAPES, label, legend, name_rows, required
+from sparkeval.report.plots.marks import COLOURS, GREY, INK, SHAPES, label, labels, legend, name_rows, required
 from sparkeval.report.results import Results, Tables, records
 from sparkeval.report.wording import number
 
@@ -20,9 +20,7 @@ IMAGES_ACROSS = 5
 def confusion_counts(results: Results, model: str | None = None, split: str | None = None) -> pd.DataFrame:
     """Actual classes down and predicted classes across, the positive one first."""
     rows = results.judged("confusion", model, split)
-    names = {*rows["actual"], *rows["predicted"]}
-    # Sorting by length first keeps numbered classes in their order.
-    classes = sorted(names, key=lambda name: (name != results.run["positive"], len(name) * name.isdigit(), name))
+    classes = results.ordered([*rows["actual"], *rows["predicted"]])
     counts = rows.pivot(index="actual", columns="predicted", values="count")
     return counts.reindex(index=classes, columns=classes).fillna(0)
 
@@ -40,7 +38,7 @@ def confusion(tables: Tables, ax: Axes, *, model: str | None = None, split: str 
             ax.text(x, y, text, ha="center", va="center", color=colour, size="large" if size <= 2 else "small")
     names = list(counts.index) if size <= MOST_NAMED_CLASSES else []
     name_rows(ax, names, 16)
-    across = [label(name, 16) for name in names]
+    across = labels(names, 16)
     ax.set_xticks(range(len(names)), across, rotation=90 if max(map(len, across), default=0) * size > 44 else 0)
     ax.set(xlabel="Predicted", ylabel="Actual", ylim=(size - 0.5, -0.5))
     ax.tick_params(length=0)
@@ -53,7 +51,7 @@ def boundary(tables: Tables, ax: Axes, *, model: str | None = None) -> None:
     model = model or required(results["boundaries"], "boundaries")["model"].iloc[0]
     grid = required(results.where("boundaries", model=model), "boundaries").drop_duplicates(["x", "y"])
     points = results.where("boundary_points", model=model)
-    classes = sorted({*grid["predicted"], *points["label"]})
+    classes = results.ordered([*grid["predicted"], *points["label"]])
     numbered = grid.assign(shade=grid["predicted"].map(classes.index) % len(COLOURS))
     shades = numbered.pivot(index="y", columns="x", values="shade").to_numpy()
     extent = (grid["x"].min(), grid["x"].max(), grid["y"].min(), grid["y"].max())

@@ -30,19 +30,30 @@ def required(rows: pd.DataFrame, table: str) -> pd.DataFrame:
     return rows
 
 
+def labels(texts: Sequence[object], width: int = 24) -> list[str]:
+    """Users' texts, never read as formulas, and cut short at whichever place keeps most of them distinct."""
+    wholes = [re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(text)) for text in texts]
+    cuts = ([_shortened(whole, width, start) for whole in wholes] for start in (0.5, 1, 0))
+    return [text.replace("$", r"\$") for text in max(cuts, key=lambda cut: len(set(cut)))]
+
+
 def label(text: object, width: int = 24) -> str:
-    """A user's text, cut in the middle (long names often share a start) and never read as a formula."""
-    whole = shown = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(text))
-    kept = width
+    return labels([text], width)[0]
+
+
+def _shortened(whole: str, width: int, start: float) -> str:
+    """`start` is the share of what is kept that comes from the start of the text; the rest comes from its end."""
+    shown, kept = whole, min(width, len(whole))
     while cell_len(shown) > width:
         kept -= 1
-        shown = f"{whole[: kept // 2]}\N{HORIZONTAL ELLIPSIS}{whole[kept // 2 - kept :]}"
-    return shown.replace("$", r"\$")
+        head = int(kept * start)
+        shown = f"{whole[:head]}\N{HORIZONTAL ELLIPSIS}{whole[len(whole) - kept + head :]}"
+    return shown
 
 
 def name_rows(ax: Axes, names: Sequence[object], width: int = 24) -> None:
     """Make the y axis a list of names, the first on top."""
-    ax.set_yticks(range(len(names)), [label(name, width) for name in names])
+    ax.set_yticks(range(len(names)), labels(names, width))
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
     ax.grid(False, axis="y")
@@ -50,10 +61,9 @@ def name_rows(ax: Axes, names: Sequence[object], width: int = 24) -> None:
 
 def legend(ax: Axes, entries: Mapping[str, Artist], place: Any = "above") -> None:
     """A legend in a corner of the plot, or in a row above it."""
-    names = [label(name) for name in entries]
-    if place == "above":
-        columns = len(names) if sum(map(cell_len, names)) + 7 * len(names) < 64 else 2
-        where = {"loc": "lower left", "bbox_to_anchor": (0, 1.01), "ncols": columns, "borderaxespad": 0, "borderpad": 0}
-        ax.legend(entries.values(), names, frameon=False, **where)
-    else:
-        ax.legend(entries.values(), names, loc=place)
+    names, handles = labels(list(entries)), list(entries.values())
+    if place != "above":
+        ax.legend(handles, names, loc=place)
+        return
+    columns = len(names) if sum(map(cell_len, names)) + 6 * len(names) < 64 else 2
+    ax.legend(handles, names, loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, frameon=False, borderaxespad=0)

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
+from sparkeval.errors import InputError
 from sparkeval.report.results import Tables
 
 Plot = Callable[..., None]
@@ -33,6 +34,8 @@ def save(
 ) -> None:
     """Draw `plot(tables, ax, **options)` at `size` inches, to a .png or .svg path, or as SVG to an open file."""
     kind = Path(target).suffix[1:].lower() if isinstance(target, str | Path) else "svg"
+    if kind not in ("png", "svg"):
+        raise InputError(f"A plot is saved as .png or .svg, and {str(target)!r} is neither.")
     with _styling, matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         if kind == "svg":
             # SVG keeps text as text, so the viewer's fonts supply the scripts that matplotlib's font lacks.

@@ -23,7 +23,11 @@ MOST_EXAMPLE_FEATURES = 6
 
 def confusion(results: Results) -> Section:
     matrix = chart(
-        f"Confusion matrix of {results.best}", "Shaded by share of the actual class.", plots.confusion, results
+        f"Confusion matrix of {results.best}",
+        "Shaded by share of the actual class.",
+        plots.confusion,
+        results,
+        height=3.8 if results.multiclass else 2.4,
     )
     beside = [_commonest_mistakes(results), _by_class(results)] if results.multiclass else [_cells(results)]
     return Section("Confusion", f"Decisions on the {SPLITS[results.split]}.", [matrix, *beside])
@@ -33,15 +37,14 @@ def _cells(results: Results) -> Table | None:
     """Every two-class model's confusion matrix, one to a row."""
     matrices = {model: confusion_counts(results, model) for model in results.ranking}
     matrices = {model: counts for model, counts in matrices.items() if counts.shape == (2, 2)}
-    if len(matrices) < 2:
+    if len(matrices) < 2 or results.run["positive"] is None:
         return None
-    classes = list(next(iter(matrices.values())).index)
-    headers = ["Model", *(f"{actual} as {predicted}" for actual in classes for predicted in classes)]
+    headers = ["Model", "True positives", "False negatives", "False positives", "True negatives"]
     rows = [
         [words(model), *(Cell(number(count)) for count in counts.to_numpy().ravel())]
         for model, counts in matrices.items()
     ]
-    return Table("Every model", headers, rows, "Actual class as predicted class.", small=True)
+    return Table("Every model", headers, rows, small=True)
 
 
 def _commonest_mistakes(results: Results) -> Table | None:

@@ -7,7 +7,7 @@ from sparkeval.report.wording import SPLITS
 
 
 def _whose(results: Results) -> str:
-    lines = f"Each class of {results.best} against the rest, the weakest first" if results.multiclass else "Every model"
+    lines = f"Each class of {results.best} against the rest, the weakest first" if results.multiclass else "By model"
     return f"{lines}, on the {SPLITS[results.split]}."
 
 

@@ -1,0 +1,90 @@
+import base64
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from xml.etree import ElementTree
+
+import matplotlib
+import pandas as pd
+import pytest
+
+from sparkeval.report import NEEDED, render, summary_html
+
+
+def sections(page):
+    return re.findall(r'<section id="([^"]+)"', page)
+
+
+def plot_texts(page):
+    images = re.findall(r'src="data:image/svg\+xml;base64,([^"]+)"', page)
+    return {text for image in images for text in ElementTree.fromstring(base64.b64decode(image)).itertext()}
+
+
+@pytest.fixture(scope="module")
+def evaluation_page(evaluation_tables):
+    return render(evaluation_tables)
+
+
+def test_a_run_has_every_section_with_the_answer_first(hard_page):
+    assert sections(hard_page) == [
+        *("leaderboard", "checks", "slices", "confusion", "curves", "threshold", "calibration-and-lift"),
+        *("examples", "boundaries", "models", "data", "which-metric-to-trust"),
+    ]
+    assert hard_page.index("Best of 15 models") < hard_page.index("<nav>")
+
+
+def test_sections_with_no_data_are_left_out(evaluation_page):
+    expected = ["metrics", "confusion", "curves", "threshold", "calibration-and-lift", "which-metric-to-trust"]
+    assert sections(evaluation_page) == expected
+    assert not re.search(r">[^<]*\b(None|nan)\b", evaluation_page)
+
+
+def test_multiclass_has_a_line_per_class_and_no_threshold(multiclass_tables):
+    page = render(multiclass_tables)
+    assert "threshold" not in sections(page)
+    assert "6 others" in plot_texts(page)
+    assert "Commonest mistakes" in page
+
+
+def test_users_text_stays_text(hard_page):
+    assert "<script" not in hard_page
+    assert "<i>" not in hard_page
+    assert "&lt;script&gt;alert(1)&lt;/script&gt; $\\frac{$" in hard_page
+    assert {"<b>$5k$", "_private"} <= plot_texts(hard_page)
+
+
+def test_long_tables_are_cut_and_say_so(hard_page):
+    assert "These are 30 of 1,000; the slice_metrics table has them all." in hard_page
+    assert "These are 30 of 784; the feature_stats table has them all." in hard_page
+    assert "in 600 of 1,000 slices" in hard_page
+    assert len(hard_page) < 1_000_000
+
+
+def test_the_page_is_the_same_in_threads_and_under_any_style(evaluation_tables, evaluation_page):
+    with matplotlib.rc_context({"text.color": "white", "text.usetex": True}), ThreadPoolExecutor() as pool:
+        assert list(pool.map(render, [evaluation_tables] * 2)) == [evaluation_page] * 2
+        assert matplotlib.rcParams["text.color"] == "white"
+
+
+def test_a_run_with_no_defined_figure_still_has_a_page(evaluation_tables):
+    undefined = pd.DataFrame([{"model": "s", "split": "all", "metric": "roc_auc", "note": "only one class"}])
+    page = render({"runs": evaluation_tables["runs"].assign(best_metric="roc_auc"), "metrics": undefined})
+    assert "ROC AUC is undefined" in page
+    assert "only one class" in page
+
+
+def test_the_notebook_summary_is_a_small_fragment(hard_tables):
+    fragment = summary_html({name: rows for name, rows in hard_tables.items() if name != "runs"})
+    assert "Best of 15 models" in fragment
+    assert not re.search("<script|<img|<html", fragment)
+
+
+def test_no_table_that_grows_with_the_rows_is_read():
+    assert not {"predictions", "slice_curves"} & set(NEEDED)
+
+
+@pytest.mark.slow
+def test_the_report_needs_neither_spark_nor_pyplot():
+    code = "import sys, sparkeval.report; print(sorted({'pyspark', 'matplotlib.pyplot'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
