@@ -1,0 +1,113 @@
+"""Every kind of model that a config can name: its parameters, and how its estimator is made."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from pyspark.ml import Estimator
+from pyspark.ml import classification as spark_ml
+from pyspark.ml.param import Param
+
+from sparkeval.errors import InputError, unknown
+from sparkeval.ml import defaults
+from sparkeval.ml.bagging import EachAgainstRest
+from sparkeval.ml.discriminant import LinearDiscriminant, QuadraticDiscriminant
+from sparkeval.ml.neighbours import NearestNeighbours
+from sparkeval.ml.network import NeuralNetwork
+from sparkeval.ml.stage import one_of, param
+from sparkeval.ml.storage import imported
+from sparkeval.ml.svm import KernelSVM
+from sparkeval.ml.voting import VotingForest
+
+TWO_LEVEL = "two_level_ensemble"
+VOTE = param("vote", "Whether trees' class shares are averaged, or their votes counted", one_of("mean", "majority"))
+BOOSTING = {"maxIter": 50, "maxDepth": 4, "stepSize": 0.1, "maxBins": 64, "minInstancesPerNode": 10}
+
+
+class Shape(NamedTuple):
+    """The training data, as far as defaults depend on it."""
+
+    rows: int
+    classes: int
+
+
+Build = Callable[[Shape, dict[str, Any]], Estimator[Any]]
+
+
+class Kind(NamedTuple):
+    """`estimator` declares the parameters. Without `build`, it is made from the user's alone."""
+
+    estimator: type
+    build: Build | None = None
+    extra: tuple[Param[Any], ...] = ()
+
+    @property
+    def params(self) -> dict[str, Param[Any]]:
+        """Those that a config may set. Columns and thresholds are the run's."""
+        declared = [getattr(self.estimator, name) for name in dir(self.estimator)]
+        params = [each for each in (*declared, *self.extra) if isinstance(each, Param)]
+        return {each.name: each for each in params if not each.name.endswith(("Col", "threshold", "thresholds"))}
+
+
+def _trees(make: Callable[..., Estimator[Any]]) -> Kind:
+    def build(shape: Shape, params: dict[str, Any]) -> Estimator[Any]:
+        forest = make(shape.classes, **{name: value for name, value in params.items() if name != "vote"})
+        return VotingForest(estimator=forest) if params.get("vote") == "majority" else forest
+
+    return Kind(spark_ml.RandomForestClassifier, build, (VOTE,))
+
+
+def _boosting(shape: Shape, params: dict[str, Any]) -> Estimator[Any]:
+    binary = spark_ml.GBTClassifier(**BOOSTING | params)
+    return binary if shape.classes == 2 else EachAgainstRest(estimator=binary)
+
+
+KINDS = {
+    "logistic_regression": Kind(spark_ml.LogisticRegression, lambda shape, p: defaults.logistic(shape.rows, **p)),
+    "decision_tree": Kind(spark_ml.DecisionTreeClassifier, lambda shape, p: defaults.tree(shape.classes, **p)),
+    "random_forest": _trees(defaults.forest),
+    "gradient_boosting": Kind(spark_ml.GBTClassifier, _boosting),
+    "naive_bayes": Kind(spark_ml.NaiveBayes, lambda _, p: spark_ml.NaiveBayes(**{"modelType": "gaussian"} | p)),
+    "lda": Kind(LinearDiscriminant),
+    "qda": Kind(QuadraticDiscriminant),
+    "svm": Kind(KernelSVM),
+    "knn": Kind(NearestNeighbours),
+    "mlp": Kind(NeuralNetwork),
+    "bagged_trees": _trees(defaults.bagged_trees),
+    # Its parameters are those of its top level.
+    TWO_LEVEL: _trees(defaults.bagged_trees),
+}
+
+
+def check_model(kind: str, params: Mapping[str, Any], grid: Mapping[str, Sequence[Any]]) -> None:
+    """Raises InputError for an unknown kind or parameter, or a value of the wrong type. Starts no JVM."""
+    if both := params.keys() & grid.keys():
+        raise InputError(f"{min(both)} is in both params and grid.")
+    if "." in kind:
+        return
+    if kind not in KINDS:
+        raise unknown("kind of model", kind, KINDS)
+    known = KINDS[kind].params
+    for name, values in {**{name: [value] for name, value in params.items()}, **grid}.items():
+        if name not in known:
+            raise unknown(f"{kind} parameter", name, known)
+        for value in values:
+            try:
+                known[name].typeConverter(value)
+            except TypeError as error:
+                raise InputError(f"{name} cannot be {value!r}. {error}.") from None
+
+
+def build(kind: str, params: Mapping[str, Any], shape: Shape, seed: int) -> Estimator[Any]:
+    """The estimator of a kind or an import path, seeded unless `params` gives a seed."""
+    found = KINDS.get(kind) or Kind(imported(kind))
+    if not (isinstance(found.estimator, type) and issubclass(found.estimator, Estimator)):
+        raise InputError(f"{kind} is not a pyspark.ml estimator.")
+    settings = ({"seed": seed} if "seed" in found.params else {}) | dict(params)
+    if found.build:
+        return found.build(shape, settings)
+    try:
+        estimator: Estimator[Any] = found.estimator(**settings)
+    except TypeError as error:
+        strays = [name for name in settings if name not in found.params]
+        raise unknown(f"{kind} parameter", strays[0], found.params) if strays else InputError(f"{error}.") from None
+    return estimator

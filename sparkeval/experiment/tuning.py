@@ -1,0 +1,79 @@
+"""Choose among a grid's candidates by their out-of-fold scores."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from statistics import fmean, stdev
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+from sparkeval.evaluation import Scorer, measure
+from sparkeval.experiment.config import Config
+from sparkeval.experiment.plan import Plan, candidates
+from sparkeval.experiment.rows import FOLD, LABEL, WEIGHT, Rows
+from sparkeval.metrics import lookup
+from sparkeval.ml.crossfit import Fitted, Node
+from sparkeval.ml.stage import Units
+
+
+@dataclass
+class Tuner:
+    """`values` holds, by node and candidate, the metric on each fold where it is defined."""
+
+    rows: Rows
+    config: Config
+    plan: Plan
+    values: dict[str, dict[int, list[float]]] = field(default_factory=dict)
+
+    def metric(self, model: str) -> str:
+        usual = "roc_auc" if len(self.rows.classes) == 2 else "roc_auc_macro"
+        return self.config.models[model].tune_on or self.config.evaluate.metric or usual
+
+    def __call__(self, node: Node, scores: DataFrame, columns: Mapping[int, tuple[str, Units]]) -> int:
+        """The candidate with the best mean, in the metric's own direction. Of equals, the first."""
+        metric = self.metric(self.plan.names[node.name])
+        scorers = [Scorer(str(number), column, units) for number, (column, units) in columns.items()]
+        weight = WEIGHT if self.rows.weighted else None
+        found = measure(scores, scorers, metric, label=LABEL, classes=len(self.rows.classes), weight=weight, fold=FOLD)
+        values = {number: [value for value in found[str(number)] if value is not None] for number in columns}
+        self.values[node.name] = values
+        defined = [number for number in columns if values[number]]
+        return max(defined, key=lambda number: lookup(metric).direction * fmean(values[number]), default=min(columns))
+
+    def table_rows(self, model: str, fitted: Fitted) -> list[dict[str, Any]]:
+        """The model's rows of the `tuning` table; none if it had no choice."""
+        grid, table = candidates(self.config.models[model]), []
+        for number, params in enumerate(grid if len(grid) > 1 else ()):
+            values = self.values.get(fitted.node.name, {}).get(number, [])
+            failure = fitted.failures.get(number) or fitted.error
+            row = {
+                "model": model,
+                "split": "cv",
+                "candidate": number,
+                "params": as_text(params),
+                "metric": self.metric(model),
+                "value": fmean(values) if values else None,
+                "spread": stdev(values) if len(values) > 1 else None,
+                "chosen": number == fitted.chosen and not fitted.error,
+                "note": None if values else reason(failure) if failure else "The metric is undefined on every fold.",
+            }
+            table.append(row)
+        return table
+
+    def notes(self, model: str) -> list[str]:
+        values = self.values.get(self.plan.columns[model])
+        if values is None or any(values.values()):
+            return []
+        return [f"{self.metric(model)} is undefined for every candidate, so the first was kept."]
+
+
+def as_text(params: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Parameters as the entries of a map column."""
+    return [(name, str(value).lower() if isinstance(value, bool) else str(value)) for name, value in params.items()]
+
+
+def reason(error: Exception) -> str:
+    """Why a fit failed, in one line. Of a JVM's account, that is the first cause."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
+    causes = [line for line in lines if line.startswith(("Caused by: ", ": "))]
+    return causes[-1].split(": ", 2)[-1] if causes else lines[0]

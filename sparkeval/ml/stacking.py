@@ -1,0 +1,112 @@
+"""Ensembles whose upper models learn from their members' out-of-fold probabilities."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from pyspark.ml import Estimator, Model
+from pyspark.ml.param import TypeConverters
+from pyspark.ml.param.shared import HasSeed
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from sparkeval.ml import defaults, members
+from sparkeval.ml.crossfit import CrossFit, Data, Node, Scoring, with_scores
+from sparkeval.ml.levels import Estimate
+from sparkeval.ml.parallel import materialised
+from sparkeval.ml.stage import (
+    FEATURES,
+    LABEL,
+    WEIGHT,
+    Classifier,
+    ClassifierModel,
+    class_count,
+    is_weighted,
+    param,
+    within,
+)
+
+KEY, FOLD, VECTOR, TOP = "key", "fold", "vector", "top"
+
+
+def two_levels(top: Node, stack: Estimator[Any]) -> list[Node]:
+    """Split a node into a stack over its high-bias inputs, and itself over that stack and its other inputs."""
+    lower = Node(f"{top.name}_stack", [stack], weight=top.weight, members=top.inputs, level="stack")
+    return [lower, replace(top, inputs=[lower.name], members=top.inputs, level="bagging")]
+
+
+class StackingModel(ClassifierModel):
+    @property
+    def models(self) -> list[Model]:
+        """The members in the order given, then the models above them."""
+        return [model for model, _ in self.learned["models"].values()]
+
+    @property
+    def estimates(self) -> list[Estimate]:
+        """For a two-level ensemble, each member's bias, variance and level."""
+        return [Estimate(*each) for each in self.learned["estimates"]]
+
+    def scored(self, frame: DataFrame, features: Column, output: str) -> DataFrame:
+        def own(name: str) -> str:
+            return f"{output}_{name}"
+
+        models = {
+            own(name): Scoring(model, own(reads) if isinstance(reads, str) else list(map(own, reads)))
+            for name, (model, reads) in self.learned["models"].items()
+        }
+        scored = with_scores(frame.withColumn(own(VECTOR), features), models, self.numClasses)
+        return scored.withColumn(output, F.col(own(TOP))).drop(own(VECTOR), *models)
+
+
+class _CrossFitted(Classifier, HasSeed):
+    DEFAULTS: ClassVar[Mapping[str, Any]] = {"numFolds": 5, "seed": 0}
+    estimators = param("estimators", "The member classifiers", TypeConverters.toList)
+    numFolds = param("numFolds", "The folds that out-of-fold scores come from", within(2, 100, whole=True))
+
+    @abstractmethod
+    def _above(self, inputs: Sequence[str], weight: Column | None, data: Data) -> list[Node]:
+        """The nodes over the members, of which the last is named TOP."""
+
+    def learn(self, rows: DataFrame) -> StackingModel:
+        estimators, folds = self._required("estimators"), self._value("numFolds")
+        weight = F.col(WEIGHT) if is_weighted(rows) else None
+        keyed = rows.withColumnRenamed(FEATURES, VECTOR).withColumn(KEY, F.monotonically_increasing_id())
+        frame = materialised(keyed.withColumn(FOLD, F.pmod(F.xxhash64(KEY, F.lit(self.getSeed())), F.lit(folds))))
+        data = Data(frame, frame.count(), class_count(rows), range(folds), [KEY, FOLD, LABEL, WEIGHT], KEY, LABEL, FOLD)
+        base = [Node(f"m{number}", [each], VECTOR, weight=weight) for number, each in enumerate(estimators)]
+        fit = CrossFit(data, base + self._above([node.name for node in base], weight, data))
+        try:
+            while wave := fit.next_wave():
+                fit.fit(wave)
+                for error in filter(None, (each.error for each in fit.fitted.values())):
+                    raise error
+        finally:
+            fit.release()
+            frame.unpersist()
+        models = [each.model for each in fit.models.values()]
+        estimates = list(fit.fitted[TOP].estimates.values())
+        units = members.units(models[-1])
+        return StackingModel.of(data.classes, units, members.notes(*models), models=fit.models, estimates=estimates)
+
+
+class StackingClassifier(_CrossFitted):
+    """Fits `finalEstimator` on the out-of-fold probabilities of `estimators`, which are then fitted on all rows."""
+
+    finalEstimator = param("finalEstimator", "The classifier above the members; logistic regression if unset")
+
+    def _above(self, inputs: Sequence[str], weight: Column | None, data: Data) -> list[Node]:
+        final = self._value("finalEstimator") or defaults.logistic(data.rows)
+        return [Node(TOP, [final], inputs=inputs, weight=weight, out_of_fold=False)]
+
+
+class TwoLevelEnsemble(_CrossFitted):
+    """Stacks the members with high bias, then bags trees over that stack and the members with high variance."""
+
+    stackEstimator = param("stackEstimator", "Level 1; logistic regression if unset")
+    baggingEstimator = param("baggingEstimator", "Level 2; bagged trees if unset")
+
+    def _above(self, inputs: Sequence[str], weight: Column | None, data: Data) -> list[Node]:
+        bagging = self._value("baggingEstimator") or defaults.bagged_trees(data.classes, seed=self.getSeed())
+        top = Node(TOP, [bagging], inputs=inputs, weight=weight, out_of_fold=False)
+        return two_levels(top, self._value("stackEstimator") or defaults.logistic(data.rows))

@@ -1,0 +1,200 @@
+"""What the added classifiers and their models have in common as `pyspark.ml` stages."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Literal, Self
+
+from pyspark.ml import Estimator, Model
+from pyspark.ml.functions import array_to_vector
+from pyspark.ml.param import Param, Params, TypeConverters
+from pyspark.ml.param.shared import (
+    HasFeaturesCol,
+    HasLabelCol,
+    HasPredictionCol,
+    HasProbabilityCol,
+    HasRawPredictionCol,
+    HasWeightCol,
+)
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from sparkeval.columns import column, find
+from sparkeval.errors import InputError, listed, unknown
+from sparkeval.ml.storage import Stored
+
+# Every estimator is fitted on a frame of these three columns. The names cannot clash with a user's.
+FEATURES, LABEL, WEIGHT = "_sparkeval_features", "_sparkeval_label", "_sparkeval_weight"
+# The metadata of a weight column of ones, which spares estimators that take no weights a detour.
+UNWEIGHTED = {"uniform": True}
+Units = Literal["probability", "log_odds"]
+
+
+def param(name: str, doc: str, convert: Callable[[Any], Any] | None = None) -> Param[Any]:
+    """Declare a parameter. `convert` raises TypeError for a value that it cannot take."""
+    return Param(Params._dummy(), name, doc, convert)
+
+
+def within(low: float, high: float = float("inf"), *, whole: bool = False) -> Callable[[Any], float]:
+    """A converter for numbers in a closed range."""
+
+    def convert(value: Any) -> float:
+        number = TypeConverters.toInt(value) if whole else TypeConverters.toFloat(value)
+        if not low <= number <= high:
+            raise TypeError(f"It must be from {low:g} to {high:g}, not {value!r}")
+        return number
+
+    return convert
+
+
+def one_of(*choices: str) -> Callable[[Any], str]:
+    """A converter for a choice of words."""
+
+    def convert(value: Any) -> str:
+        if value not in choices:
+            raise TypeError(f"It must be one of {listed(choices)}, not {value!r}")
+        return str(value)
+
+    return convert
+
+
+def label_metadata(classes: int) -> dict[str, Any]:
+    """Tells Spark the number of classes, which a fold may not show and which it would scan for."""
+    return {"ml_attr": {"type": "nominal", "num_vals": classes}}
+
+
+def class_count(rows: DataFrame) -> int:
+    """The number of classes in a frame that an estimator is fitted on."""
+    return int(rows.schema[LABEL].metadata["ml_attr"]["num_vals"])
+
+
+def is_weighted(rows: DataFrame) -> bool:
+    return rows.schema[WEIGHT].metadata != UNWEIGHTED
+
+
+def width(rows: DataFrame, vector: str = FEATURES) -> int:
+    """The length of a column's vectors."""
+    known = rows.schema[vector].metadata.get("ml_attr", {}).get("num_attrs")
+    return int(known or len(rows.select(vector).head(1)[0][0]))
+
+
+def probabilities(score: Column, units: Units, classes: int) -> Column:
+    """A score as an array with each class's probability."""
+    if classes > 2:
+        return score
+    chance = positive_probability(score, units)
+    return F.array(1 - chance, chance)
+
+
+def positive_probability(score: Column, units: str) -> Column:
+    """A binary score as the probability of the second class."""
+    return 1 / (1 + F.exp(-score)) if units == "log_odds" else score
+
+
+class Stage(Stored):
+    """Takes its parameters as keywords."""
+
+    DEFAULTS: ClassVar[Mapping[str, Any]] = {}
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__()
+        self._setDefault(**self.DEFAULTS)
+        self.setParams(**params)
+
+    def setParams(self, **params: Any) -> Self:
+        """Set parameters by name. Raises InputError for an unknown name or a value that does not fit."""
+        for name in params:
+            if not isinstance(getattr(self, name, None), Param):
+                raise unknown("parameter", name, (each.name for each in self.params))
+        try:
+            return self._set(**params)
+        except TypeError as error:
+            raise InputError(f"{error}.") from None
+
+    def _value(self, name: str) -> Any:
+        return self.getOrDefault(name) if self.isDefined(name) else None
+
+    def _required(self, name: str) -> Any:
+        if not (value := self._value(name)):
+            raise InputError(f"{type(self).__name__} needs `{name}`.")
+        return value
+
+    def copy(self, extra: dict[Param[Any], Any] | None = None) -> Self:
+        """`extra` also reaches the estimators inside, so that a grid can tune a member."""
+
+        def copied(value: Any) -> Any:
+            if isinstance(value, list):
+                return [copied(each) for each in value]
+            return value.copy(extra) if isinstance(value, Params) else value
+
+        twin = super().copy(extra)
+        return twin._set(**{name.name: copied(value) for name, value in twin._paramMap.items()})
+
+
+class _Columns(Stage, HasFeaturesCol, HasPredictionCol, HasProbabilityCol, HasRawPredictionCol):
+    pass
+
+
+class ClassifierModel(_Columns, Model):
+    """Adds `rawPrediction`, `probability` and `prediction`, as Spark's own classifiers do."""
+
+    @classmethod
+    def of(cls, classes: int, units: Units = "probability", notes: list[str] | None = None, **learned: Any) -> Self:
+        model = cls()
+        model.learned = {"classes": classes, "units": units, "notes": notes or [], **learned}
+        return model
+
+    @property
+    def numClasses(self) -> int:
+        return int(self.learned["classes"])
+
+    @abstractmethod
+    def scored(self, frame: DataFrame, features: Column, output: str) -> DataFrame:
+        """The frame with `output` added: the second class's score, or else an array of every class's probability."""
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        output = f"_sparkeval_{self.uid}"
+        score, units = F.col(output), self.learned["units"]
+        chances = probabilities(score, units, self.numClasses)
+        raw = F.array(-score, score) if units == "log_odds" and self.numClasses == 2 else chances
+        added = {
+            self.getRawPredictionCol(): array_to_vector(raw),
+            self.getProbabilityCol(): array_to_vector(chances),
+            self.getPredictionCol(): (F.array_position(chances, F.array_max(chances)) - 1).cast("double"),
+        }
+        scored = self.scored(dataset, find(dataset, self.getFeaturesCol())[0], output)
+        return scored.withColumns({name: value for name, value in added.items() if name}).drop(output)
+
+
+class Classifier(_Columns, HasLabelCol, HasWeightCol, Estimator[ClassifierModel]):
+    """Labels are 0, 1, 2 and so on, as everywhere in Spark ML."""
+
+    @abstractmethod
+    def learn(self, rows: DataFrame) -> ClassifierModel:
+        """Fit on a frame of FEATURES, LABEL (with its metadata) and WEIGHT."""
+
+    def _fit(self, dataset: DataFrame) -> ClassifierModel:
+        label, field = find(dataset, self.getLabelCol())
+        weighted = self._value("weightCol")
+        weight = find(dataset, weighted)[0] if weighted else F.lit(1.0)
+        rows = dataset.select(
+            find(dataset, self.getFeaturesCol())[0].alias(FEATURES),
+            label.try_cast("double").alias(LABEL),
+            weight.try_cast("double").alias(WEIGHT, metadata={} if weighted else UNWEIGHTED),
+        )
+        classes = max(self._classes_seen(rows), len(field.metadata.get("ml_attr", {}).get("vals", ())))
+        model = self.learn(rows.withMetadata(LABEL, label_metadata(classes)))
+        return self._copyValues(model)  # type: ignore[return-value]
+
+    def _classes_seen(self, rows: DataFrame) -> int:
+        label, weight = column(LABEL), column(WEIGHT)
+        whole = label.between(0, 1 << 16) & (label % 1 == 0)
+        usable = whole & (weight >= 0) & (weight < float("inf")) & column(FEATURES).isNotNull()
+        highest, faults = rows.agg(F.max(label), F.count_if(~F.coalesce(usable, F.lit(False)))).collect()[0]
+        if faults:
+            raise InputError(
+                f"{faults:,} rows cannot be learned from. Each needs features, a finite weight of 0 or more, "
+                f"and a label 0, 1, 2... in {self.getLabelCol()!r}, as StringIndexer gives."
+            )
+        if highest is None:
+            raise InputError("There are no rows to learn from.")
+        return max(int(highest) + 1, 2)
