@@ -124,6 +124,7 @@ TABLES = {
         "Each model's threshold, under the split that it was chosen on",
         _text("rule", "How it was chosen"),
         *_THRESHOLD,
+        _text("note", "Why there is none: how near a threshold can get to the rule"),
     ),
     "calibration": _result(
         "The reliability table: one row per class and tenth of the probability range that holds rows",

@@ -1,0 +1,130 @@
+"""Cutting a run of rows into one piece per range, and merging a range's pieces into exact counts."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparkeval.counts.plan import Key, Plan
+from sparkeval.counts.ranges import Cuts, Ranges
+from sparkeval.counts.runs import Groups, Run
+from sparkeval.counts.scores import Scores, ascending, collapsed, joined
+from sparkeval.metrics.counts import Counts, Indices, Side
+
+
+class Piece(NamedTuple):
+    """One class's scores from one run: of several whole small groups, or of one range of a large one.
+
+    Group `keys[i]` has `rows[i]` rows, and its entries end at `ends[i]`. `above` and `below` are the run's weight in
+    the series' other ranges. Summed over runs they place the range in its series, with no second pass.
+    """
+
+    ranking: int
+    positive: bool
+    keys: list[Key]
+    ends: Indices
+    rows: Indices
+    scores: Scores
+    above: float = 0.0
+    below: float = 0.0
+
+
+def cut(run: Run, groups: Groups, hashes: NDArray[np.uint64], plan: Plan, ranges: Ranges) -> dict[int, list[Piece]]:
+    """The run's pieces for one grouping, by range."""
+    # Groups go in order of their shared range, the large ones last, so that each piece is one stretch of rows.
+    homes = (hashes % np.uint64(ranges.shared)).astype(np.intp)
+    homes[np.array([key in ranges.large for key in groups.keys])] = ranges.shared
+    order = np.argsort(homes, kind="stable")
+    keys = [groups.keys[code] for code in order.tolist()]
+    home_starts = homes[order].searchsorted(np.arange(ranges.shared + 1)).tolist()
+    codes = None if groups.codes is None else np.argsort(order).astype(np.min_scalar_type(len(keys)))[groups.codes]
+
+    pieces: dict[int, list[Piece]] = defaultdict(list)
+    for (label, positive), uses in _uses(plan).items():
+        rows, bounds = _by_group((run.classes == label) == positive, codes, len(keys))
+        weights = None if run.weights is None else run.weights.take(rows)
+        for ranking, column in uses:
+            scores = Scores(run.scores[column].take(rows), weights)
+            for home, (first, last) in enumerate(pairwise(home_starts)):
+                if bounds[last] > bounds[first]:
+                    own = bounds[first : last + 1] - bounds[first]
+                    whole = scores.pick(slice(bounds[first], bounds[last]))
+                    piece = Piece(ranking, positive, keys[first:last], own[1:], np.diff(own), whole)
+                    pieces[(home + ranking) % ranges.shared].append(piece)
+            for code in range(home_starts[-1], len(keys)):
+                ordered = ascending(scores.pick(slice(bounds[code], bounds[code + 1])))
+                for number, piece in _at_edges(
+                    ordered, ranges.large[keys[code]][ranking], ranking, positive, keys[code]
+                ):
+                    pieces[number].append(piece)
+    return pieces
+
+
+def _uses(plan: Plan) -> dict[tuple[int, bool], list[tuple[int, str]]]:
+    """The rankings and score columns that need each side of each class, so that its rows are found once."""
+    uses = defaultdict(list)
+    for number, ranking in enumerate(plan.rankings):
+        for column, label in ranking.parts:
+            for positive in (True, False):
+                uses[label, positive].append((number, column))
+    return uses
+
+
+def _by_group(wanted: NDArray[np.bool_], codes: Indices | None, groups: int) -> tuple[Indices, Indices]:
+    """The wanted rows in order of group, and where each group starts among them."""
+    rows = np.flatnonzero(wanted)
+    if codes is None:
+        return rows, np.array([0, len(rows)])
+    codes = codes.take(rows)
+    bounds = np.concatenate([[0], np.cumsum(np.bincount(codes, minlength=groups))])
+    return rows.take(np.argsort(codes, kind="stable")), bounds
+
+
+def _at_edges(ordered: Scores, cuts: Cuts, ranking: int, positive: bool, key: Key) -> Iterator[tuple[int, Piece]]:
+    bounds = [0, *ordered.values.searchsorted(cuts.edges).tolist(), len(ordered.values)]
+    parts = [ordered.pick(slice(start, end)) for start, end in pairwise(bounds)]
+    weights = np.array([0, *(part.weight() for part in parts), 0])
+    below, above = np.cumsum(weights)[:-2], np.cumsum(weights[::-1])[::-1][2:]
+    for number, part in enumerate(parts):
+        # Counts double an entry's size, so ties are collapsed only where that halves the entries.
+        sent = collapsed(part, if_at_most=0.5)
+        ends, rows = np.array([len(sent.values)]), np.array([len(part.values)])
+        yield cuts.first + number, Piece(ranking, positive, [key], ends, rows, sent, above[number], below[number])
+
+
+class _Gathered:
+    """What has arrived of one class of one series."""
+
+    def __init__(self) -> None:
+        self.parts: list[Scores] = []
+        self.rows = 0
+        self.above = 0.0
+        self.below = 0.0
+
+    def side(self) -> Side:
+        scores = collapsed(ascending(joined(self.parts)))
+        if scores.weights is None:
+            return Side(scores.values, None, None, self.rows, self.above, self.below)
+        if not scores.weights.all():
+            scores = scores.pick(np.flatnonzero(scores.weights))
+        return Side(scores.values, scores.weights, scores.all_squares(), self.rows, self.above, self.below)
+
+
+def merge(pieces: Iterable[Piece]) -> Iterator[tuple[int, Key, Counts]]:
+    """The ranking, the group and the counts of each series in one range."""
+    series: dict[tuple[int, Key], tuple[_Gathered, _Gathered]] = defaultdict(lambda: (_Gathered(), _Gathered()))
+    for piece in pieces:
+        start = 0
+        for key, end, rows in zip(piece.keys, piece.ends.tolist(), piece.rows.tolist(), strict=True):
+            gathered = series[piece.ranking, key][piece.positive]
+            if end > start:
+                gathered.parts.append(piece.scores.pick(slice(start, end)))
+            gathered.rows += rows
+            gathered.above += piece.above
+            gathered.below += piece.below
+            start = end
+    for (ranking, key), (negative, positive) in series.items():
+        yield ranking, key, Counts(positive.side(), negative.side())

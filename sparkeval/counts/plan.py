@@ -1,0 +1,44 @@
+"""What to count."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+Key: TypeAlias = tuple[str | None, ...]
+
+
+class Ranking(NamedTuple):
+    """Scores that are ranked together: pairs of a score column and the index of the class that it calls positive."""
+
+    parts: tuple[tuple[str, int], ...]
+
+
+class Series(NamedTuple):
+    """One ranking of one group of rows. `ranking` and `grouping` are positions in the plan."""
+
+    ranking: int
+    grouping: int
+    key: Key
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Every ranking is counted for every group of every grouping. The grouping `()` is all rows.
+
+    Score and weight columns are doubles. The label and the grouping columns are text, integers or booleans, and the
+    label may be a double too. A label that is not among `classes` is a negative for every ranking.
+    """
+
+    label: str
+    classes: tuple[object, ...]
+    rankings: tuple[Ranking, ...]
+    groupings: tuple[tuple[str, ...], ...] = ((),)
+    weight: str | None = None
+    most_groups: int = 250_000
+
+    @property
+    def scores(self) -> list[str]:
+        return list(dict.fromkeys(score for ranking in self.rankings for score, _ in ranking.parts))
+
+    @property
+    def keys(self) -> list[str]:
+        return list(dict.fromkeys(key for grouping in self.groupings for key in grouping))

@@ -1,0 +1,106 @@
+"""Arrow batches to bounded runs of usable rows, as NumPy arrays."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from sparkeval.counts.plan import Key, Plan
+from sparkeval.counts.tally import MOST_LABELS, Tally
+from sparkeval.metrics.counts import Floats, Indices
+
+RUN_ROWS = 1 << 21
+RUN_VALUES = 1 << 23
+
+
+class Run(NamedTuple):
+    """Rows that one worker holds at once. `classes` is each label's position in the plan, or -1."""
+
+    classes: NDArray[np.int32]
+    scores: dict[str, Floats]
+    weights: Floats | None
+
+
+class Groups(NamedTuple):
+    """The groups present in some rows, and each row's position among them (None if all rows are one group)."""
+
+    keys: list[Key]
+    codes: Indices | None
+
+    def hashes(self) -> NDArray[np.uint64]:
+        digests = (blake2b(repr(key).encode(), digest_size=8).digest() for key in self.keys)
+        return np.frombuffer(b"".join(digests), np.uint64)
+
+
+def gather(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    held: list[pa.RecordBatch] = []
+    rows = 0
+    for batch in batches:
+        held.append(batch)
+        rows += len(batch)
+        if rows >= min(RUN_ROWS, RUN_VALUES // batch.num_columns):
+            yield pa.Table.from_batches(held)
+            held, rows = [], 0
+    if rows:
+        yield pa.Table.from_batches(held)
+
+
+def usable(table: pa.Table, plan: Plan, tally: Tally) -> tuple[pa.Table, Run]:
+    """The rows with a label, every score and a sound weight. The rest are tallied."""
+    label = table[plan.label]
+    numbers = {name: table[name].to_numpy() for name in [*plan.scores, *filter(None, [plan.weight])]}
+    faulty = {name: np.isnan(numbers[name]) for name in plan.scores}
+    if plan.weight:
+        faulty[plan.weight] = ~((numbers[plan.weight] >= 0) & (numbers[plan.weight] < np.inf))
+    if label.null_count or pa.types.is_floating(label.type):
+        faulty[plan.label] = pc.is_null(label, nan_is_null=True).to_numpy()
+    if faults := {name: int(np.count_nonzero(mask)) for name, mask in faulty.items() if mask.any()}:
+        sound = ~np.logical_or.reduce([faulty[name] for name in faults])
+        tally.faults.update(faults)
+        tally.dropped += len(table) - int(np.count_nonzero(sound))
+        return usable(table.filter(sound), plan, tally)
+    tally.rows += len(table)
+    weights = numbers.pop(plan.weight) if plan.weight else None
+    return table, Run(_classes(label, plan, tally), numbers, weights)
+
+
+def _classes(label: pa.ChunkedArray, plan: Plan, tally: Tally) -> NDArray[np.int32]:
+    """Labels are nearly always the few already seen, and comparing with those is quicker than hashing every row."""
+    classes = np.full(len(label), -1, np.int32)
+    position = {value: index for index, value in enumerate(plan.classes)}
+    found: Counter[object] = Counter()
+    if len(tally.labels) <= 2:
+        for value in tally.labels:
+            matches = pc.equal(label, pa.scalar(value, label.type)).to_numpy()
+            found[value] = int(np.count_nonzero(matches))
+            if value in position:
+                classes += matches * np.int32(position[value] + 1)
+    if found.total() < len(label):
+        encoded = label.combine_chunks().dictionary_encode()
+        values, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+        classes = np.array([position.get(value, -1) for value in values], np.int32).take(codes)
+        found = Counter()
+        for value, rows in zip(values[:MOST_LABELS], np.bincount(codes).tolist(), strict=False):
+            found[value] += rows
+    tally.saw_labels(found)
+    return classes
+
+
+def groups_of(table: pa.Table, columns: tuple[str, ...]) -> Groups:
+    keys: list[Key] = [()]
+    codes = None
+    for name in columns:
+        encoded = table[name].combine_chunks().dictionary_encode(null_encoding="encode")
+        values, own = encoded.dictionary.cast(pa.string()).to_pylist(), encoded.indices.to_numpy().astype(np.intp)
+        if codes is None:
+            keys, codes = [(value,) for value in values], own
+        else:
+            crossed = pa.array(codes * len(values) + own).dictionary_encode()
+            keys = [(*keys[pair // len(values)], values[pair % len(values)]) for pair in crossed.dictionary.to_pylist()]
+            codes = crossed.indices.to_numpy().astype(np.intp)
+    return Groups(keys, codes)

@@ -1,0 +1,72 @@
+"""Sorting, joining and collapsing the scores of one class."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparkeval.metrics.counts import Floats, Indices
+
+
+class Scores(NamedTuple):
+    """Scores with their weights (None: all 1). Once ties are collapsed, `squares` sums each one's squared weights."""
+
+    values: Floats
+    weights: Floats | None = None
+    squares: Floats | None = None
+
+    def pick(self, index: slice | Indices) -> "Scores":
+        weights = None if self.weights is None else self.weights[index]
+        if self.squares is self.weights:
+            return Scores(self.values[index], weights, weights)
+        return Scores(self.values[index], weights, None if self.squares is None else self.squares[index])
+
+    def all_weights(self) -> Floats:
+        return np.ones(len(self.values)) if self.weights is None else self.weights
+
+    def all_squares(self) -> Floats:
+        return self.all_weights() ** 2 if self.squares is None else self.squares
+
+    def weight(self) -> float:
+        return float(len(self.values) if self.weights is None else self.weights.sum())
+
+
+def joined(parts: Sequence[Scores]) -> Scores:
+    """One new `Scores` holding all the parts."""
+    values = np.concatenate([part.values for part in parts] or [np.empty(0)])
+    if all(part.weights is None for part in parts):
+        return Scores(values)
+    weights = np.concatenate([part.all_weights() for part in parts])
+    if all(part.squares is None for part in parts):
+        return Scores(values, weights)
+    return Scores(values, weights, np.concatenate([part.all_squares() for part in parts]))
+
+
+def ascending(scores: Scores) -> Scores:
+    """Sort, in place where there are no weights to carry along."""
+    if scores.weights is None:
+        scores.values.sort()
+        return scores
+    return scores.pick(scores.values.argsort())
+
+
+def is_first(ordered: Floats) -> NDArray[np.bool_]:
+    """Which of the sorted values differ from the one before."""
+    first = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
+    return first
+
+
+def collapsed(ordered: Scores, if_at_most: float = 1.0) -> Scores:
+    """One entry per distinct score, if that leaves at most the given share of the entries."""
+    first = is_first(ordered.values)
+    distinct = np.count_nonzero(first)
+    if distinct == len(first) or distinct > if_at_most * len(first):
+        return ordered
+    starts = np.flatnonzero(first)
+    if ordered.weights is None:
+        rows = np.diff(starts, append=len(first)).astype(np.float64)
+        return Scores(ordered.values[starts], rows, rows)
+    weights, squares = np.add.reduceat(ordered.weights, starts), np.add.reduceat(ordered.all_squares(), starts)
+    return Scores(ordered.values[starts], weights, squares)

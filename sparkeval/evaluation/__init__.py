@@ -1,0 +1,23 @@
+"""Check the input, run the engine, choose thresholds, compare, and shape the result tables."""
+
+from sparkeval.evaluation.assessment import assess, measure
+from sparkeval.evaluation.conditions import Check, parse_check
+from sparkeval.evaluation.labels import Labels, is_label, label_text
+from sparkeval.evaluation.request import Assessment, Request, Scorer
+from sparkeval.evaluation.slices import slice_columns
+from sparkeval.evaluation.thresholds import ThresholdRule
+
+__all__ = [
+    "Assessment",
+    "Check",
+    "Labels",
+    "Request",
+    "Scorer",
+    "ThresholdRule",
+    "assess",
+    "is_label",
+    "label_text",
+    "measure",
+    "parse_check",
+    "slice_columns",
+]

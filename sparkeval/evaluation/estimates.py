@@ -1,0 +1,74 @@
+"""Estimates as rows of a metric table, each NULL with its reason."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sparkeval.metrics import Metric
+from sparkeval.metrics.counts import Floats
+from sparkeval.metrics.declarations import Estimate, Sample, SampleMetric, ScoreMetric, ThresholdMetric
+
+NOT_PROBABILITIES = "the scores are not probabilities; if they are log-odds, say margins"
+NO_INTERVAL = "this metric has no interval"
+TOO_FEW = "too few rows, or too little variation, for an interval"
+
+
+class Finding(NamedTuple):
+    """A metric over some series. `withheld` is why it has no value at all; `caution` goes with any value."""
+
+    metric: Metric
+    estimate: Estimate
+    withheld: str | None = None
+    caution: str | None = None
+
+
+def estimate(metric: Metric, sample: Sample, sums: dict[str, Floats]) -> Estimate:
+    if isinstance(metric, ScoreMetric):
+        return metric.estimate(sums[metric.name], sample)
+    assert isinstance(metric, SampleMetric | ThresholdMetric)
+    return metric.estimate(sample)
+
+
+def withheld(metric: Metric, series: int, reason: str) -> Finding:
+    return Finding(metric, Estimate(np.full(series, np.nan)), reason)
+
+
+def metric_rows(findings: Sequence[Finding], names: pd.DataFrame, dependent: str | None) -> pd.DataFrame:
+    """One row per series and metric, after the series' row of `names`."""
+    columns = zip(*(_columns(finding, dependent) for finding in findings), strict=True)
+    value, lower, upper, note = (np.column_stack(column).ravel() for column in columns)
+    metrics = np.array([finding.metric.name for finding in findings], dtype=object)
+    named = {column: names[column].to_numpy().repeat(len(findings)) for column in names}
+    figures = {"metric": np.tile(metrics, len(names)), "value": value, "lower": lower, "upper": upper, "note": note}
+    return pd.DataFrame(named | figures, copy=False)
+
+
+def _columns(finding: Finding, dependent: str | None) -> tuple[Floats, Floats, Floats, Floats]:
+    metric, (value, interval) = finding.metric, finding.estimate
+    value = np.asarray(value, np.float64)
+    defined = ~np.isnan(value) if isinstance(metric, SampleMetric) else np.isfinite(value)
+    lower = upper = np.full_like(value, np.nan)
+    if interval is None:
+        unbounded = NO_INTERVAL if metric.direction else None
+    elif dependent:
+        unbounded = dependent
+    else:
+        lower, upper = np.clip(interval, *metric.bounds)
+        unbounded = TOO_FEW
+    bounded = defined & (upper > lower)
+    notes = [finding.withheld or metric.undefined, "; ".join(filter(None, [finding.caution, unbounded])) or None]
+    note = np.array([*notes, finding.caution], dtype=object)[defined.astype(int) + bounded]
+    value = np.where(defined, np.clip(value, *metric.bounds), np.nan)
+    return value, np.where(bounded, lower, np.nan), np.where(bounded, upper, np.nan), note
+
+
+def with_spread(pooled: pd.DataFrame, by_fold: pd.DataFrame) -> pd.DataFrame:
+    """The pooled metrics, whose notes on the missing interval also give the spread over folds."""
+    spread = by_fold.groupby("metric")["value"].agg(["min", "max", "std"]).reindex(pooled["metric"]).to_numpy()
+    notes = [
+        f"{note}; over folds {low:.4g} to {high:.4g}, sd {sd:.2g}" if note and not np.isnan(value + sd) else note
+        for note, value, (low, high, sd) in zip(pooled["note"], pooled["value"], spread, strict=True)
+    ]
+    return pooled.assign(note=notes)

@@ -1,0 +1,150 @@
+"""What each range of a series sends to the driver, and how the driver joins the ranges."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sparkeval.counts import Key, Series
+from sparkeval.metrics.counts import Confusion, Counts, Floats, Side, Units
+from sparkeval.metrics.declarations import Sample, ScoreMetric
+from sparkeval.metrics.ranking import positives_in_top
+
+CURVE_POINTS = 1_000
+GAIN_SHARES = np.arange(1, 101) / 100
+
+Partial = tuple[Floats, Floats | None]
+
+
+class Summary(NamedTuple):
+    """One ranking's series, in the order of `keys`. `sums` and `points` have one element per series."""
+
+    keys: list[Key]
+    sums: dict[str, Floats]
+    points: list[list[Floats]]
+
+    def sample(self, threshold: float | None) -> Sample:
+        counts, squares = (Confusion(*self.sums[name].T) for name in ("counts", "squares"))
+        return Sample(counts, squares, *self.sums["rows"].T, np.nan if threshold is None else threshold)
+
+    @property
+    def within_0_and_1(self) -> bool:
+        less_lowest, highest = self.sums["extremes"].max(axis=0)
+        return bool(less_lowest <= 0 and highest <= 1)
+
+    @property
+    def only_0_and_1(self) -> bool:
+        return self.within_0_and_1 and not self.sums["soft"].any()
+
+
+@dataclass(frozen=True)
+class Summariser:
+    """What is wanted of one ranking's series: always the counts at `threshold` and each metric's partial.
+
+    `grid` asks for the counts at more thresholds, `curve` for a thinned curve and gains, `listing` for every score.
+    """
+
+    units: Units
+    threshold: float | None = None
+    metrics: Sequence[ScoreMetric] = ()
+    grid: Floats | None = None
+    curve: bool = False
+    listing: bool = False
+
+    def __call__(self, counts: Counts) -> Partial:
+        points = _listing(counts.negative) if self.listing else self._curve(counts) if self.curve else None
+        return np.concatenate([values for _, _, values in self._sections(counts)], dtype=np.float64), points
+
+    def join(self, partials: Sequence[tuple[Key, Partial]]) -> Summary:
+        by_key: dict[Key, list[Partial]] = defaultdict(list)
+        for key, partial in partials:
+            by_key[key].append(partial)
+        keys = sorted(by_key, key=lambda key: [(part is None, part or "") for part in key])
+        flat = np.array([values for key in keys for values, _ in by_key[key]])
+        starts = np.cumsum([0, *(len(by_key[key]) for key in keys[:-1])])
+        sums, at = {}, 0
+        for name, merge, values in self._sections(Counts(Side(np.empty(0)), Side(np.empty(0)))):
+            sums[name] = merge.reduceat(flat[:, at : at + len(values)], starts)
+            at += len(values)
+        return Summary(keys, sums, [[points for _, points in by_key[key] if points is not None] for key in keys])
+
+    def _sections(self, counts: Counts) -> Iterator[tuple[str, np.ufunc, Sequence[float] | Floats]]:
+        sides = counts.positive, counts.negative
+        threshold = np.inf if self.threshold is None else self.threshold
+        (tp, fn), (fp, tn) = (_either_way(side, threshold) for side in sides)
+        yield "counts", np.add, [tp[0], fp[0], fn[0], tn[0]]
+        yield "squares", np.add, [tp[1], fp[1], fn[1], tn[1]]
+        yield "rows", np.add, [side.rows for side in sides]
+        ends = [float(side.values[end]) for side in sides if len(side.values) for end in (0, -1)]
+        yield "extremes", np.maximum, [-min(ends, default=np.inf), max(ends, default=-np.inf)]
+        yield "soft", np.maximum, [any(len(side.values) > 2 for side in sides) or not {*ends} <= {0, 1}]
+        for metric in self.metrics:
+            yield metric.name, metric.merge, metric.partial(counts, self.units)
+        if self.curve:
+            yield "gains", np.add, positives_in_top(counts, GAIN_SHARES)
+        if self.grid is not None:
+            inside = Counts(*(Side(side.values, side.weights) for side in sides))
+            yield "grid", np.add, np.concatenate(inside.confusion(self.grid))
+
+    def _curve(self, counts: Counts) -> Floats:
+        """Rows of threshold, tp, fp, fn, tn, and whether the point stays when the curve is thinned.
+
+        The points that stay are those where either class passes an even step of its weight, wherever the edges lie.
+        """
+        kept = []
+        for side in (counts.positive, counts.negative):
+            steps = np.arange(1, CURVE_POINTS // 2 - 1) * side.total / (CURVE_POINTS // 2 - 1)
+            steps = steps[(steps > side.above) & (steps <= side.above + side.inside)]
+            kept.append(side.values[side.index_reaching(steps)])
+            kept += [side.values[-1:]] if side.above == 0 else []
+            kept += [side.values[:1]] if side.below == 0 else []
+            if self.threshold is not None:
+                kept.append(side.values[side.values.searchsorted(self.threshold) :][:1])
+        staying = np.unique(np.concatenate(kept))
+        few = max(len(counts.positive.values), len(counts.negative.values)) <= CURVE_POINTS
+        thresholds = counts.thresholds() if few else staying
+        stays = np.isin(thresholds, staying) + (0 if few else THINNED)
+        return np.column_stack([thresholds + 0.0, *counts.confusion(thresholds), stays])
+
+
+THINNED = 2
+
+
+def curve_points(ranges: Sequence[Floats]) -> tuple[Floats, Confusion]:
+    """One series' thresholds, highest first, and its counts at each: all of them if they are few."""
+    points = np.concatenate(ranges)
+    if len(points) > CURVE_POINTS or (points[:, -1] >= THINNED).any():
+        points = points[points[:, -1] > 0]
+    points = points[np.argsort(-points[:, 0])]
+    return points[:, 0], Confusion(*points[:, 1:5].T)
+
+
+def _either_way(side: Side, threshold: float) -> list[tuple[float, float]]:
+    """The weight and squared weight of this range's rows from the threshold up, then below it."""
+    at = int(side.values.searchsorted(threshold))
+    if side.weights is None or side.squares is None:
+        return [(len(side.values) - at,) * 2, (at, at)]
+    return [(side.weights[part].sum(), side.squares[part].sum()) for part in (slice(at, None), slice(at))]
+
+
+def _listing(side: Side) -> Floats:
+    ones = np.ones_like(side.values)
+    return np.column_stack([side.values, *(ones if sums is None else sums for sums in (side.weights, side.squares))])
+
+
+@dataclass(frozen=True)
+class Summarisers:
+    """A summariser for each ranking and grouping."""
+
+    each: Mapping[tuple[int, int], Summariser]
+
+    def __call__(self, series: Series, counts: Counts) -> Partial:
+        return self.each[series.ranking, series.grouping](counts)
+
+    def join(self, found: Sequence[tuple[Series, Partial]]) -> dict[tuple[int, int], Summary]:
+        partials = defaultdict(list)
+        for series, partial in found:
+            partials[series.ranking, series.grouping].append((series.key, partial))
+        return {at: self.each[at].join(own) for at, own in partials.items()}

@@ -1,0 +1,140 @@
+"""Choosing a threshold from every distinct score."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sparkeval.counts import Series
+from sparkeval.errors import InputError
+from sparkeval.evaluation.conditions import Condition, parse_condition
+from sparkeval.metrics import Metric, lookup
+from sparkeval.metrics.counts import Confusion, Counts, Floats
+from sparkeval.metrics.declarations import LOWER, ThresholdMetric
+
+
+@dataclass(frozen=True)
+class ThresholdRule:
+    """How to find each model's threshold. Give one goal, and any constraints.
+
+    Goals: `value`, a fixed probability; `maximize`, a threshold metric (one where lower is better is minimised);
+    or `cost_fp` and `cost_fn`, the price of each error. Constraints: `subject_to`, such as `"precision >= 0.97"`,
+    several joined by `and`; `top`, the most rows to flag; `share`, the greatest share of rows to flag. A capacity with
+    no goal is filled. Of equally good thresholds the highest wins. Raises InputError for any other combination.
+    """
+
+    value: float | None = None
+    maximize: str | None = None
+    subject_to: str | None = None
+    cost_fp: float | None = None
+    cost_fn: float | None = None
+    top: int | None = None
+    share: float | None = None
+
+    def __post_init__(self) -> None:
+        costs = [cost for cost in (self.cost_fp, self.cost_fn) if cost is not None]
+        goals = (self.value is not None) + (self.maximize is not None) + bool(costs)
+        capacity = self.top is not None or self.share is not None
+        if goals > 1 or (self.value is not None and (capacity or self.subject_to)):
+            raise InputError("A threshold has one goal: a fixed value, a metric to maximize, or the two costs.")
+        if self.subject_to and not (goals or capacity):
+            raise InputError(f"Say what to maximize subject to {self.subject_to!r}: recall, for instance.")
+        if len(costs) == 1 or not all(0 <= cost < math.inf for cost in costs) or (costs and not any(costs)):
+            raise InputError("Give both cost_fp and cost_fn, neither negative and not both zero.")
+        if self.value is not None and not 0 <= self.value <= 1:
+            raise InputError(f"The threshold's value is a probability, from 0 to 1, not {self.value}.")
+        if (self.top is not None and self.top < 1) or (self.share is not None and not 0 < self.share <= 1):
+            raise InputError("top is a number of rows, from 1 up, and share is above 0 and at most 1.")
+        _ = self.search
+
+    def __str__(self) -> str:
+        if self.search is None:
+            return "default" if self.value is None else "given"
+        if self.maximize:
+            goal = f"{'least' if self.search.sign < 0 else 'greatest'} {self.maximize}"
+        else:
+            goal = "most rows" if self.cost_fp is None else f"least {self.cost_fp:g} * fp + {self.cost_fn:g} * fn"
+        return " with ".join(filter(None, [goal, " and ".join(map(str, self.search.constraints))]))
+
+    @property
+    def search(self) -> "Search | None":
+        """None if the rule fixes the threshold beforehand."""
+        rules = self.subject_to.split(" and ") if self.subject_to else []
+        rules += [f"tp + fp <= {self.top}"] if self.top is not None else []
+        rules += [f"(tp + fp) / total <= {self.share}"] if self.share is not None else []
+        if self.cost_fp is not None:
+            goal, sign = lookup(f"{self.cost_fp} * fp + {self.cost_fn} * fn"), -1
+        elif self.maximize or rules:
+            goal = lookup(self.maximize or "tp + fp")
+            sign = -1 if goal.direction == LOWER else 1
+        else:
+            return None
+        constraints = tuple(parse_condition(rule) for rule in rules)
+        for constraint in constraints:
+            _at_threshold(constraint.metric)
+        return Search(_at_threshold(goal), sign, constraints)
+
+
+class Candidate(NamedTuple):
+    """The best threshold of one range. Greater is better: first for meeting the constraints, or coming near."""
+
+    feasible: bool
+    nearness: float
+    merit: float
+    threshold: float
+    constrained: tuple[float, ...]
+
+
+class Choice(NamedTuple):
+    threshold: float | None
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Search:
+    goal: ThresholdMetric
+    sign: int
+    constraints: tuple[Condition, ...]
+
+    def __call__(self, series: Series, counts: Counts) -> Candidate | None:
+        thresholds = counts.thresholds()
+        confusion = counts.confusion(thresholds)
+        merit = self.sign * self.goal.formula(confusion)
+        values = [_values(constraint, confusion) for constraint in self.constraints]
+        feasible, nearness = np.ones(len(merit), bool), np.zeros_like(merit)
+        for constraint, value in zip(self.constraints, values, strict=True):
+            holds = constraint.holds(value)
+            feasible &= holds
+            nearness -= np.where(holds, 0, np.abs(value - constraint.bound))
+        best = np.flatnonzero(~np.isnan(merit + nearness))
+        if not len(best):
+            return None
+        for criterion in (feasible, nearness, merit):
+            best = best[criterion[best] == criterion[best].max()]
+        at = best[-1]
+        return Candidate(
+            bool(feasible[at]), nearness[at], merit[at], thresholds[at] + 0.0, tuple(v[at] for v in values)
+        )
+
+    def choose(self, candidates: Iterable[Candidate | None]) -> Choice:
+        best = max(filter(None, candidates), default=None)
+        if best is None:
+            return Choice(None, f"the rule is undefined at every threshold: {self.goal.undefined}")
+        if best.feasible:
+            return Choice(float(best.threshold))
+        wanted = " and ".join(map(str, self.constraints))
+        pairs = zip(self.constraints, best.constrained, strict=True)
+        nearest = " and ".join(f"{constraint.metric.name} {value:.6g}" for constraint, value in pairs)
+        return Choice(None, f"no threshold gives {wanted}; the nearest is {nearest}, at {best.threshold:.6g}")
+
+
+def _values(constraint: Condition, confusion: Confusion) -> Floats:
+    return _at_threshold(constraint.metric).formula(confusion)
+
+
+def _at_threshold(metric: Metric) -> ThresholdMetric:
+    if not isinstance(metric, ThresholdMetric):
+        raise InputError(f"{metric.name} is the same at every threshold. Choose by f1, recall or the like.")
+    return metric

@@ -1,0 +1,108 @@
+"""Metrics of several classes at once. Arrays have one row per class and one column per series."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+import numpy as np
+
+from sparkeval.metrics.counts import Confusion, Floats
+from sparkeval.metrics.declarations import METRICS, Estimate, Metric
+from sparkeval.metrics.intervals import effective_rows, wilson
+
+AVERAGES = {
+    "macro": "the plain mean over classes",
+    "weighted": "the mean over classes, weighed by their rows",
+    "micro": "over every pair of row and class, pooled",
+}
+ALWAYS_AVERAGED = ("precision", "recall", "f1", "roc_auc", "average_precision")
+
+
+class Classes(NamedTuple):
+    """Each class against the rest, with the likeliest class as the prediction."""
+
+    counts: Confusion
+    squares: Confusion
+    rows: Floats
+    partials: Mapping[str, Floats]
+
+    @property
+    def actual(self) -> Floats:
+        return self.counts.tp + self.counts.fn
+
+    @property
+    def predicted(self) -> Floats:
+        return self.counts.tp + self.counts.fp
+
+    @property
+    def total(self) -> Floats:
+        return _over_classes(self.actual)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AverageMetric(Metric):
+    """A binary metric, averaged over the classes."""
+
+    of: Metric
+    average: str
+
+    def mean(self, values: Floats, classes: Classes) -> Floats:
+        """A class that is neither present nor predicted is left out; any other undefined class leaves it undefined."""
+        weights = classes.actual if self.average == "weighted" else 1.0 * (classes.actual + classes.predicted > 0)
+        return _over_classes(np.where(weights > 0, values * weights, 0)) / _over_classes(weights)
+
+
+def averaged(metric: Metric, average: str) -> AverageMetric:
+    facts = {field.name: getattr(metric, field.name) for field in fields(Metric)}
+    facts |= {"name": f"{metric.name}_{average}", "definition": f"{metric.name} of each class: {AVERAGES[average]}"}
+    return AverageMetric(
+        **facts | {"undefined": f"for one of the classes, {metric.undefined}"}, of=metric, average=average
+    )
+
+
+def _over_classes(values: Floats) -> Floats:
+    return np.asarray(values.sum(axis=0))
+
+
+def _share_of_rows(weight: Floats, classes: Classes) -> Estimate:
+    share = _over_classes(weight) / classes.total
+    squares = _over_classes(classes.squares.tp + classes.squares.fn)
+    return Estimate(share, wilson(share, effective_rows(classes.total, squares)))
+
+
+def _balanced_accuracy(classes: Classes) -> Estimate:
+    present = classes.actual > 0
+    return Estimate(_over_classes(np.where(present, classes.counts.tp / classes.actual, 0)) / present.sum(axis=0))
+
+
+def _agreement(classes: Classes) -> Floats:
+    return _over_classes(classes.counts.tp * classes.total - classes.actual * classes.predicted)
+
+
+def _disagreement_by_chance(first: Floats, second: Floats) -> Floats:
+    return _over_classes(first * (_over_classes(second) - second))
+
+
+def _mcc(classes: Classes) -> Estimate:
+    spread = _disagreement_by_chance(classes.actual, classes.actual)
+    spread *= _disagreement_by_chance(classes.predicted, classes.predicted)
+    return Estimate(_agreement(classes) / np.sqrt(spread))
+
+
+# The binary metrics that have a multiclass form of the same name.
+OVERALL: dict[str, Callable[[Classes], Estimate]] = {
+    "rows": lambda classes: Estimate(_over_classes(classes.rows)),
+    "accuracy": lambda classes: _share_of_rows(classes.counts.tp, classes),
+    "error_rate": lambda classes: _share_of_rows(classes.counts.fn, classes),
+    "balanced_accuracy": _balanced_accuracy,
+    "kappa": lambda classes: Estimate(_agreement(classes) / _disagreement_by_chance(classes.actual, classes.predicted)),
+    "mcc": _mcc,
+    "log_loss": lambda classes: Estimate(_over_classes(classes.partials["log_loss"][..., 2]) / classes.total),
+    "brier": lambda classes: Estimate(_over_classes(classes.partials["brier"][..., 0]) / classes.total),
+}
+
+
+def multiclass_metrics() -> list[Metric]:
+    """What a multiclass evaluation reports unasked."""
+    averages = [averaged(METRICS[name], average) for name in ALWAYS_AVERAGED for average in AVERAGES]
+    return [*(METRICS[name] for name in OVERALL), *averages]
