@@ -10,6 +10,7 @@ from pyspark.ml.param import Param
 from sparkeval.errors import InputError, unknown
 from sparkeval.ml import defaults
 from sparkeval.ml.bagging import EachAgainstRest
+from sparkeval.ml.defaults import Shape
 from sparkeval.ml.discriminant import LinearDiscriminant, QuadraticDiscriminant
 from sparkeval.ml.neighbours import NearestNeighbours
 from sparkeval.ml.network import NeuralNetwork
@@ -21,13 +22,6 @@ from sparkeval.ml.voting import VotingForest
 TWO_LEVEL = "two_level_ensemble"
 VOTE = param("vote", "Whether trees' class shares are averaged, or their votes counted", one_of("mean", "majority"))
 BOOSTING = {"maxIter": 50, "maxDepth": 4, "stepSize": 0.1, "maxBins": 64, "minInstancesPerNode": 10}
-
-
-class Shape(NamedTuple):
-    """The training data, as far as defaults depend on it."""
-
-    rows: int
-    classes: int
 
 
 Build = Callable[[Shape, dict[str, Any]], Estimator[Any]]
@@ -50,7 +44,7 @@ class Kind(NamedTuple):
 
 def _trees(make: Callable[..., Estimator[Any]]) -> Kind:
     def build(shape: Shape, params: dict[str, Any]) -> Estimator[Any]:
-        forest = make(shape.classes, **{name: value for name, value in params.items() if name != "vote"})
+        forest = make(shape, **{name: value for name, value in params.items() if name != "vote"})
         return VotingForest(estimator=forest) if params.get("vote") == "majority" else forest
 
     return Kind(spark_ml.RandomForestClassifier, build, (VOTE,))
@@ -62,8 +56,8 @@ def _boosting(shape: Shape, params: dict[str, Any]) -> Estimator[Any]:
 
 
 KINDS = {
-    "logistic_regression": Kind(spark_ml.LogisticRegression, lambda shape, p: defaults.logistic(shape.rows, **p)),
-    "decision_tree": Kind(spark_ml.DecisionTreeClassifier, lambda shape, p: defaults.tree(shape.classes, **p)),
+    "logistic_regression": Kind(spark_ml.LogisticRegression, lambda shape, p: defaults.logistic(shape, **p)),
+    "decision_tree": Kind(spark_ml.DecisionTreeClassifier, lambda shape, p: defaults.tree(shape, **p)),
     "random_forest": _trees(defaults.forest),
     "gradient_boosting": Kind(spark_ml.GBTClassifier, _boosting),
     "naive_bayes": Kind(spark_ml.NaiveBayes, lambda _, p: spark_ml.NaiveBayes(**{"modelType": "gaussian"} | p)),

@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 from sparkeval.errors import InputError, unknown
 from sparkeval.experiment.config import Config, ModelConfig
-from sparkeval.experiment.kinds import TWO_LEVEL, Shape, build
+from sparkeval.experiment.kinds import TWO_LEVEL, build
 from sparkeval.experiment.rows import LABEL, WEIGHT, Rows
 from sparkeval.ml import defaults
 from sparkeval.ml.arrays import DriverClassifier
@@ -66,7 +66,7 @@ def _vector_of(preparation: Preparation, vectors: dict[str, Preparation]) -> str
 
 
 def _nodes(name: str, vector: str | None, made: Plan, rows: Rows, config: Config) -> list[Node]:
-    model, shape = config.models[name], Shape(rows.train_rows, len(rows.classes))
+    model, shape = config.models[name], defaults.Shape(rows.class_counts)
     grid = candidates(model)
     if len(grid) > MOST_CANDIDATES:
         raise InputError(f"The grid has {len(grid):,} combinations, and the limit is {MOST_CANDIDATES}.")
@@ -84,7 +84,7 @@ def _nodes(name: str, vector: str | None, made: Plan, rows: Rows, config: Config
         return [node]
     if len(inputs) < 2:
         raise InputError("A two-level ensemble needs at least two models in `inputs`.")
-    return two_levels(node, defaults.logistic(rows.train_rows))
+    return two_levels(node, defaults.logistic(shape))
 
 
 def _checked(estimator: Estimator[Any]) -> Estimator[Any]:

@@ -65,7 +65,7 @@ class _CrossFitted(Classifier, HasSeed):
     numFolds = param("numFolds", "The folds that out-of-fold scores come from", within(2, 100, whole=True))
 
     @abstractmethod
-    def _above(self, inputs: Sequence[str], weight: Column | None, data: Data) -> list[Node]:
+    def _above(self, inputs: Sequence[str], weight: Column | None, shape: defaults.Shape) -> list[Node]:
         """The nodes over the members, of which the last is named TOP."""
 
     def learn(self, rows: DataFrame) -> StackingModel:
@@ -73,9 +73,11 @@ class _CrossFitted(Classifier, HasSeed):
         weight = F.col(WEIGHT) if is_weighted(rows) else None
         keyed = rows.withColumnRenamed(FEATURES, VECTOR).withColumn(KEY, F.monotonically_increasing_id())
         frame = materialised(keyed.withColumn(FOLD, F.pmod(F.xxhash64(KEY, F.lit(self.getSeed())), F.lit(folds))))
-        data = Data(frame, frame.count(), class_count(rows), range(folds), [KEY, FOLD, LABEL, WEIGHT], KEY, LABEL, FOLD)
+        counts = dict(frame.groupBy(LABEL).count().collect())
+        shape = defaults.Shape([counts.get(label, 0) for label in range(class_count(rows))])
+        data = Data(frame, shape.rows, shape.classes, range(folds), [KEY, FOLD, LABEL, WEIGHT], KEY, LABEL, FOLD)
         base = [Node(f"m{number}", [each], VECTOR, weight=weight) for number, each in enumerate(estimators)]
-        fit = CrossFit(data, base + self._above([node.name for node in base], weight, data))
+        fit = CrossFit(data, base + self._above([node.name for node in base], weight, shape))
         try:
             while wave := fit.next_wave():
                 fit.fit(wave)
@@ -95,8 +97,8 @@ class StackingClassifier(_CrossFitted):
 
     finalEstimator = param("finalEstimator", "The classifier above the members; logistic regression if unset")
 
-    def _above(self, inputs: Sequence[str], weight: Column | None, data: Data) -> list[Node]:
-        final = self._value("finalEstimator") or defaults.logistic(data.rows)
+    def _above(self, inputs: Sequence[str], weight: Column | None, shape: defaults.Shape) -> list[Node]:
+        final = self._value("finalEstimator") or defaults.logistic(shape)
         return [Node(TOP, [final], inputs=inputs, weight=weight, out_of_fold=False)]
 
 
@@ -106,7 +108,7 @@ class TwoLevelEnsemble(_CrossFitted):
     stackEstimator = param("stackEstimator", "Level 1; logistic regression if unset")
     baggingEstimator = param("baggingEstimator", "Level 2; bagged trees if unset")
 
-    def _above(self, inputs: Sequence[str], weight: Column | None, data: Data) -> list[Node]:
-        bagging = self._value("baggingEstimator") or defaults.bagged_trees(data.classes, seed=self.getSeed())
+    def _above(self, inputs: Sequence[str], weight: Column | None, shape: defaults.Shape) -> list[Node]:
+        bagging = self._value("baggingEstimator") or defaults.bagged_trees(shape, seed=self.getSeed())
         top = Node(TOP, [bagging], inputs=inputs, weight=weight, out_of_fold=False)
-        return two_levels(top, self._value("stackEstimator") or defaults.logistic(data.rows))
+        return two_levels(top, self._value("stackEstimator") or defaults.logistic(shape))
