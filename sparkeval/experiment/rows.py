@@ -31,7 +31,7 @@ class Rows:
     """The frame is materialised, in an order that depends on the data and the seed alone.
 
     Its columns are the five above, each feature's `column`, and the values of `slices`. `label` is a place in
-    `classes` (negative first, if there are two), `class_counts` counts training rows, and `fold` is NULL for a test row.
+    `classes` (negative first, if there are two), `class_counts` counts training rows, and a test row's `fold` is NULL.
     """
 
     frame: DataFrame

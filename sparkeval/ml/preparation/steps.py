@@ -5,6 +5,8 @@ from typing import Literal
 
 from sparkeval.errors import InputError
 
+Kind = Literal["number", "category", "array"]
+
 
 @dataclass(frozen=True)
 class Feature:
@@ -15,7 +17,7 @@ class Feature:
 
     name: str
     column: str
-    kind: Literal["number", "category", "array"]
+    kind: Kind
     size: int = 1
 
     @property

@@ -1,0 +1,188 @@
+"""From a source to a run's rows: label them, split them, hold them, and settle on the features."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import pandas as pd
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import FractionalType, NumericType
+
+from sparkeval.columns import find
+from sparkeval.errors import MOST_LISTED, InputError, listed
+from sparkeval.evaluation import label_text, slice_columns
+from sparkeval.experiment import split
+from sparkeval.experiment.config import Config
+from sparkeval.experiment.features import candidates, leaves
+from sparkeval.experiment.labels import TARGET, Classes, classes_of, cut_at_median, halves
+from sparkeval.experiment.rows import (
+    FOLD,
+    LABEL,
+    LABEL_TEXT,
+    MOMENTS,
+    NEVER_HELD_OUT,
+    ROW_ID,
+    WEIGHT,
+    Rows,
+    as_number,
+    feature_columns,
+)
+from sparkeval.experiment.screening import screen
+from sparkeval.experiment.survey import Survey, refuse_repeated_ids, survey
+from sparkeval.ml.preparation import Feature
+from sparkeval.ml.preparation.summary import Summary, summarise
+from sparkeval.progress import log, step
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The rows, and what a run records of them. `notes` says why a column was left out, or what to beware of."""
+
+    rows: Rows
+    summary: Summary
+    class_counts: dict[str, list[int]]
+    notes: dict[str, str]
+    unlabelled: int
+    image: Feature | None
+
+
+@contextmanager
+def held_dataset(source: DataFrame, config: Config) -> Iterator[Dataset]:
+    """The source as the config describes it, held by Spark until the block ends. Raises InputError if it is unfit."""
+    with step("Splitting the rows"):
+        features, notes = candidates(source, config)
+        by = slice_columns(source, config.evaluate.by)
+        slices = {text: f"slice{index}" for index, text in enumerate(by)}
+        sliced = [value.alias(slices[text]) for text, value in by.items()]
+        named = source.select(*_roles(source, config), *feature_columns(source, features), *sliced)
+        found = survey(named, features, config)
+        frame, classes = _split(named.where(F.col(LABEL_TEXT).isNotNull()), found, source, config)
+    frame = frame.persist()
+    try:
+        with step("Looking at the features"):
+            counts = _class_counts(frame, classes, config)
+            rows = Rows(
+                frame,
+                classes,
+                found.features,
+                train_rows=sum(counts["train"]),
+                test_rows=sum(counts["test"]),
+                class_counts=counts["train"],
+                folds=config.split.folds,
+                forward=config.split.time is not None,
+                weighted=config.data.weight is not None,
+                slices=slices,
+            )
+            rows, summary, notes = _screened(rows, notes, source, config)
+        if found.unlabelled:
+            log.warning("Left out %s rows with no label", f"{found.unlabelled:,}")
+        yield Dataset(rows, summary, counts, notes, found.unlabelled, _image(rows, config.data.image))
+    finally:
+        frame.unpersist()
+
+
+def _roles(source: DataFrame, config: Config) -> list[Column]:
+    """The columns that are no features, under their own names."""
+
+    def number(name: str, role: str, *also: type) -> Column:
+        value, field = find(source, name)
+        if not isinstance(field.dataType, (NumericType, *also)):
+            wanted = "dates, times or numbers" if also else "numbers"
+            raise InputError(f"{role} needs {wanted}, but {name!r} holds {field.dataType.simpleString()}.")
+        return as_number(value, field.dataType)
+
+    data = config.data
+    label, field = find(source, data.label)
+    if isinstance(field.dataType, FractionalType):
+        label = F.when(~F.isnan(label), label)
+    roles = {LABEL_TEXT: label_text(label, field.dataType)}
+    if data.cut:
+        # The classes are not known until the rows are split, so until then they are all of one.
+        roles = {LABEL_TEXT: F.when(label.isNotNull(), ""), TARGET: number(data.label, "A median cut")}
+    roles[WEIGHT] = number(data.weight, "A weight") if data.weight else F.lit(1.0)
+    if data.id:
+        roles[ROW_ID] = find(source, data.id)[0].cast("string")
+    else:
+        roles[split.CONTENT] = split.content_hash(source)
+    if config.split.group:
+        roles[split.GROUP] = find(source, config.split.group)[0].cast("string")
+    if config.split.time:
+        roles[split.TIME] = number(config.split.time, "A time split", *MOMENTS)
+    return [value.alias(name) for name, value in roles.items()]
+
+
+def _split(frame: DataFrame, found: Survey, source: DataFrame, config: Config) -> tuple[DataFrame, list[str]]:
+    data = config.data
+    if data.cut:
+        classes = Classes(halves(data), {0: found.rows}, F.lit(0.0))
+    else:
+        classes = classes_of(found.labels, find(source, data.label)[1].dataType, data)
+    if data.id:
+        refuse_repeated_ids(frame, data.id)
+    partitions = split.partitions_for(found.rows, sum(feature.size for feature in found.features))
+    frame = split.keyed(frame.withColumn(LABEL, classes.index), config.seed, partitions)
+    if config.split.time:
+        frame = split.split_time(frame, found.rows, found.spans[split.TIME], config.split, partitions)
+    elif config.split.group:
+        frame = split.split_groups(frame, classes.counts, config.split, config.seed, partitions)
+    else:
+        frame = split.split_rows(frame, classes.counts, config.split, partitions)
+    return cut_at_median(frame, found.spans[TARGET], data, partitions) if data.cut else frame, classes.names
+
+
+def _class_counts(frame: DataFrame, classes: list[str], config: Config) -> dict[str, list[int]]:
+    """Rows per class in training and test. Raises InputError if a model would lack a class, or a fold be empty."""
+    folds = config.split.folds
+    cells = pd.DataFrame(frame.groupBy(F.coalesce(FOLD, F.lit(folds)), LABEL).count().collect())
+    table = cells.set_index([0, 1])[2].unstack().reindex(range(NEVER_HELD_OUT, folds + 1), columns=range(len(classes)))
+    counts = table.fillna(0).astype(int).set_axis(classes, axis="columns")
+    training, held_out, test = counts.loc[: folds - 1], counts.loc[0 : folds - 1], counts.loc[folds]
+    units = "groups" if config.split.group else "distinct times" if config.split.time else "rows"
+    if not test.any() or not held_out.any(axis="columns").all():
+        raise InputError(
+            f"There are too few {units} for a test set and {folds} folds. Change test or folds in [split]."
+        )
+    always_seen = counts.loc[NEVER_HELD_OUT] > 0 if config.split.time else (held_out > 0).sum() > 1
+    if rare := [name for name in classes if not always_seen[name]]:
+        where = "is not in the earliest period" if config.split.time else f"is in fewer than two training {units}"
+        raise InputError(
+            f"The class {listed(rare)} {where}, so a fold's model would never see it. "
+            "Gather more of it, or leave it out with `where` under [data]."
+        )
+    if thin := [name for name in classes if not held_out[name].all()]:
+        log.warning("Some folds have no rows of class %s, so some of their metrics are undefined", listed(thin))
+    if untested := [name for name in classes if not test[name]]:
+        log.warning("No test row is of class %s", listed(untested))
+    return {"train": training.sum().tolist(), "test": test.tolist()}
+
+
+def _screened(
+    rows: Rows, notes: dict[str, str], source: DataFrame, config: Config
+) -> tuple[Rows, Summary, dict[str, str]]:
+    """The rows with only the features that pass, and the notes with what was found."""
+    summary = summarise(rows.training, rows.features) if rows.features else Summary({}, {})
+    dates = {name for name, kind in leaves(source.schema) if isinstance(kind, MOMENTS)}
+    verdicts = screen(rows, summary, config, dates)
+    left_out = verdicts.left_out
+    for reason in dict.fromkeys(left_out.values()):
+        log.warning("Left out %s: %s", listed(name for name, why in left_out.items() if why == reason), reason)
+    for name, caution in verdicts.cautions.items():
+        log.warning("%r %s", name, caution)
+    kept = [feature for feature in rows.features if feature.name not in left_out]
+    if not kept:
+        reasons = "; ".join(f"{name!r}: {why}" for name, why in list((left_out | notes).items())[:MOST_LISTED])
+        raise InputError(f"No column is left to learn from ({reasons}).")
+    frame = rows.frame.drop(*(feature.column for feature in rows.features if feature.name in left_out))
+    return replace(rows, frame=frame, features=kept, summary=summary), summary, notes | left_out | verdicts.cautions
+
+
+def _image(rows: Rows, name: str | None) -> Feature | None:
+    if name is None:
+        return None
+    for feature in rows.features:
+        square = feature.kind == "array" and math.isqrt(feature.size) ** 2 == feature.size
+        if square and feature.name.casefold() == name.casefold():
+            return feature
+    raise InputError(f"image = {name!r} must name a feature whose arrays hold a square number of pixels.")

@@ -1,0 +1,80 @@
+"""Which columns can be features, by their type and their role in the config."""
+
+from collections.abc import Iterator, Sequence
+
+from pyspark.sql import DataFrame
+from pyspark.sql import types as T
+
+from sparkeval.columns import find
+from sparkeval.errors import InputError
+from sparkeval.experiment.config import Config
+from sparkeval.experiment.rows import MOMENTS, is_array
+from sparkeval.ml.preparation.steps import Feature, Kind
+from sparkeval.progress import log
+
+MOST_COLUMNS = 5_000
+
+
+def candidates(frame: DataFrame, config: Config) -> tuple[list[Feature], dict[str, str]]:
+    """The columns whose role and type let them be features, and the others, each with the reason.
+
+    An array's size is not known yet. Raises InputError if a named column is missing or cannot be a feature.
+    """
+    data, types = config.data, dict(leaves(frame.schema))
+
+    def named(names: Sequence[str | None]) -> list[str]:
+        return [leaf for name in names if name is not None for leaf in _leaves_of(frame, name, list(types))]
+
+    never = {"the label": [data.label], "the id": [data.id], "excluded": data.exclude}
+    unless_asked = {"the weight": [data.weight], "the split's group": [config.split.group]}
+    unless_asked["the split's time"] = [config.split.time]
+    roles = {leaf: role for role, names in (unless_asked | never).items() for leaf in named(names)}
+    asked, numbers, categories = named(data.features or []), named(data.numbers), named(data.categories)
+    features: list[Feature] = []
+    left_out = {}
+    for name in dict.fromkeys([*asked, *types]):
+        kind = _kind(types[name], name in numbers, name in categories)
+        role = roles.get(name)
+        if name in asked and (kind is None or role in ("the label", "the id")):
+            raise InputError(f"{name!r} cannot be a feature: it is {role if kind else types[name].simpleString()}.")
+        if role in never or (role and name not in asked):
+            left_out[name] = str(role)
+        elif asked and name not in asked:
+            left_out[name] = "not among the features"
+        elif kind is None:
+            left_out[name] = f"its type, {types[name].simpleString()}, is neither number nor category"
+            log.warning("Left out %r: %s", name, left_out[name])
+        else:
+            features.append(Feature(name, f"f{len(features)}", kind))
+    if len(features) > MOST_COLUMNS:
+        raise InputError(
+            f"There are {len(features):,} feature columns, and the limit is {MOST_COLUMNS:,}. "
+            "Put the numbers in one array column."
+        )
+    return features, left_out
+
+
+def leaves(schema: T.StructType, prefix: str = "") -> Iterator[tuple[str, T.DataType]]:
+    """Every column's name and type, with a struct's fields as `struct.field`."""
+    for field in schema:
+        if isinstance(field.dataType, T.StructType):
+            yield from leaves(field.dataType, f"{prefix}{field.name}.")
+        else:
+            yield prefix + field.name, field.dataType
+
+
+def _leaves_of(frame: DataFrame, name: str, known: list[str]) -> list[str]:
+    whole_struct = isinstance(find(frame, name)[1].dataType, T.StructType)
+    if whole_struct:
+        return [leaf for leaf in known if leaf.casefold().startswith(f"{name.casefold()}.")]
+    return [leaf for leaf in known if leaf.casefold() == name.casefold()]
+
+
+def _kind(kind: T.DataType, number: bool, category: bool) -> Kind | None:
+    if is_array(kind):
+        return "array"
+    if isinstance(kind, T.StringType | T.CharType | T.VarcharType):
+        return "number" if number else "category"
+    if isinstance(kind, (T.NumericType, T.BooleanType, T.NullType, *MOMENTS)):
+        return "category" if category else "number"
+    return None

@@ -1,0 +1,101 @@
+"""The tables that describe a run's data: class shares, feature statistics and correlations."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from sparkeval.experiment.rows import LABEL, Rows
+from sparkeval.ml.preparation import Feature, FeatureSteps
+from sparkeval.ml.preparation.learning import scalings
+from sparkeval.ml.preparation.moments import Moments
+from sparkeval.ml.preparation.scan import Floats, matrix, scan
+from sparkeval.ml.preparation.summary import Numbers, Summary
+from sparkeval.ml.preparation.transform import Scaling
+
+MOST_CORRELATED = 40
+
+
+def class_shares(classes: list[str], counts: Mapping[str, Sequence[int]]) -> pd.DataFrame:
+    """From each split's rows per class."""
+    return pd.DataFrame(
+        {"split": split, "class": name, "rows": float(rows), "share": rows / sum(per_class)}
+        for split, per_class in counts.items()
+        for name, rows in zip(classes, per_class, strict=True)
+    )
+
+
+def feature_tables(
+    rows: Rows, summary: Summary, steps: FeatureSteps, notes: Mapping[str, str]
+) -> dict[str, pd.DataFrame]:
+    """`feature_stats` and `correlations`, over the training rows. A column that is no feature has only its note."""
+    numeric = [feature for feature in rows.features if feature.kind != "category"]
+    with_label, pairs = _correlations(rows, numeric, summary) if numeric else ({}, pd.DataFrame())
+    scaled = {part.feature: part for part in scalings(numeric, steps, summary)}
+    used = [
+        {"used": True, "label_correlation": with_label.get(record["feature"])} | record
+        for feature in rows.features
+        for record in _described(feature, summary, scaled.get(feature), notes.get(feature.name))
+    ]
+    names = {feature.name for feature in rows.features}
+    unused = [{"feature": name, "used": False, "note": note} for name, note in notes.items() if name not in names]
+    return {"feature_stats": pd.DataFrame(used + unused).assign(split="train"), "correlations": pairs}
+
+
+def _described(
+    feature: Feature, summary: Summary, scaling: Scaling | None, note: str | None
+) -> Iterator[dict[str, Any]]:
+    if scaling is None:
+        levels = summary.levels[feature.column]
+        distinct = len(levels.counts) if levels.exact else None
+        yield dict(feature=feature.name, type="category", note=note, missing=levels.missing, categories=distinct)  # noqa: C408
+        return
+    for index, (name, numbers) in enumerate(zip(feature.elements, summary.numbers[feature.column], strict=True)):
+        remark = note or (None if numbers.exact else "quartiles and outliers are approximate")
+        record = {"feature": name, "type": "number", "note": remark, "missing": numbers.missing}
+        yield record | (_statistics(numbers) | _after(scaling, index, numbers) if numbers.rows else {})
+
+
+def _statistics(numbers: Numbers) -> dict[str, float]:
+    quartiles = {"q1": numbers.quantile(0.25), "median": numbers.quantile(0.5), "q3": numbers.quantile(0.75)}
+    ends = {"min": numbers.least, "max": numbers.greatest}
+    return {"mean": numbers.mean, "std": numbers.std, "outliers": numbers.outliers, **quartiles, **ends}
+
+
+def _after(scaling: Scaling, index: int, numbers: Numbers) -> dict[str, float]:
+    kept = numbers.clipped(scaling.low[index], scaling.high[index]) if scaling.low and scaling.high else numbers
+    shift, factor = scaling.shift[index], scaling.factor[index]
+    moved = {"scaled_mean": kept.mean, "scaled_min": kept.least, "scaled_max": kept.greatest}
+    return {name: (value - shift) * factor for name, value in moved.items()} | {"scaled_std": kept.std * factor}
+
+
+def _correlations(rows: Rows, numeric: list[Feature], summary: Summary) -> tuple[dict[str, float], pd.DataFrame]:
+    """Each number's correlation with the label, and every pair of those that follow the label most closely."""
+    names = [name for feature in numeric for name in feature.elements]
+    means = [each.mean for feature in numeric for each in summary.numbers[feature.column]]
+    frame = rows.training.select(LABEL, *(feature.column for feature in numeric))
+    narrow = len(names) <= MOST_CORRELATED
+    found = _pearson(frame, [1, *(each.size for each in numeric)], [0.0, *means], len(names) + 1 if narrow else 1)
+    with_label, pairs = found[1:, 0], found[1:, 1:]
+    shown = np.sort(np.argsort(-np.nan_to_num(np.abs(with_label)), kind="stable")[:MOST_CORRELATED])
+    if not narrow:
+        places = [(feature, index) for feature in numeric for index in range(feature.size)]
+        values = [F.col(f.column)[i] if f.kind == "array" else F.col(f.column) for f, i in (places[n] for n in shown)]
+        pairs = _pearson(frame.select(values), [1] * len(shown), [means[n] for n in shown], len(shown))
+    index = pd.MultiIndex.from_product([[names[n] for n in shown]] * 2, names=["feature", "other"])
+    table = pd.DataFrame({"split": "train", "correlation": pairs.ravel()}, index).reset_index()
+    return dict(zip(names, with_label, strict=True)) if len(rows.classes) == 2 else {}, table
+
+
+def _pearson(frame: DataFrame, sizes: list[int], means: list[float], first: int) -> Floats:
+    """Every number against the `first` few. A missing value counts as the mean."""
+
+    def of_block(block: pa.Table) -> Moments:
+        values = np.hstack([matrix(column, size) for column, size in zip(block.columns, sizes, strict=True)])
+        return Moments.of(np.where(np.isnan(values), means, values), list(range(first)))
+
+    return scan(frame, of_block, Moments.merge).correlations

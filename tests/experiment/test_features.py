@@ -1,0 +1,105 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pyspark.ml.functions import array_to_vector
+
+from sparkeval.errors import InputError
+from sparkeval.experiment.config import load_config
+from sparkeval.experiment.dataset import held_dataset
+from sparkeval.experiment.profile import feature_tables
+
+KEPT = {
+    "price": "cast(sin(id) AS decimal(9, 3))",
+    "score": "float(cos(id))",
+    "label": "id % 3 = 0",
+    "fold": "date_add(date'2020-01-01', int(id))",
+    "features": "array(sin(2 * id), 1)",
+    "a.b": "if(id % 5 = 0, NULL, char(65 + id % 7))",
+    "amount_paid": "pmod(hash(id), 10000000)",
+    "store_id": "id % 11",
+    "zip": "lpad(id % 37, 5, '0')",
+    "outcome_code": "id % 2 * 3 + id % 3",
+}
+LEFT_OUT = {
+    "position": ("id + 1", "numbers the rows"),
+    "PatientID": ("id div 2 * 7919", "its name"),
+    "email": ("md5(string(id))", "its own value"),
+    "same": ("4", "constant"),
+    "nothing": ("NULL", "empty"),
+    "no_arrays": ("cast(NULL AS array<int>)", "empty"),
+    "tags": ("map('k', id)", "its type"),
+}
+
+
+@pytest.fixture(scope="module")
+def table(spark):
+    columns = KEPT | {name: value for name, (value, _) in LEFT_OUT.items()}
+    columns["customer"] = "named_struct('age', 20 + id % 41, 'home', named_struct('city', string(id % 5)))"
+    frame = spark.range(400).selectExpr("id % 2 AS y", *(f"{value} AS `{name}`" for name, value in columns.items()))
+    return frame.withColumn("embedding", array_to_vector("features"))
+
+
+@pytest.fixture(scope="module")
+def dataset(table, dataset_of):
+    return dataset_of(table)[0]
+
+
+def test_every_usual_type_is_a_feature(dataset):
+    kinds = {feature.name: (feature.kind, feature.size) for feature in dataset.rows.features}
+    assert list(kinds) == [*KEPT, "customer.age", "customer.home.city", "embedding"]
+    assert (kinds["embedding"], kinds["zip"], kinds["fold"]) == (("array", 2), ("category", 1), ("number", 1))
+
+
+@pytest.mark.parametrize("name", LEFT_OUT)
+def test_what_is_left_out_has_its_reason(dataset, name):
+    assert LEFT_OUT[name][1] in dataset.notes[name]
+
+
+def test_only_the_leak_is_pointed_out(dataset):
+    assert [name for name, note in dataset.notes.items() if "gives the label away" in note] == ["outcome_code"]
+
+
+def test_an_identifier_is_used_if_asked_for(table, dataset_of):
+    dataset, _ = dataset_of(table, features=["position", "customer"], exclude=["customer.age"])
+    assert [feature.name for feature in dataset.rows.features] == ["position", "customer.home.city"]
+
+
+def test_numbers_with_a_stray_word_are_refused_until_the_config_says_what_they_are(spark, dataset_of):
+    frame = spark.range(200).selectExpr("id % 2 AS y", "if(id = 7, 'refused', string(id % 45)) AS age")
+    with pytest.raises(InputError, match="'age' holds numbers, but for 'refused' in 1 of its rows"):
+        dataset_of(frame)
+    assert dataset_of(frame, numbers=["age"])[1]["f0"].isna().sum() == 1
+
+
+def test_arrays_of_unequal_length_are_refused(spark, dataset_of):
+    with pytest.raises(InputError, match="'v' hold 1 to 3 numbers"):
+        dataset_of(spark.range(50).selectExpr("id % 2 AS y", "sequence(0, id % 3) AS v"))
+
+
+def test_a_category_with_100_000_values_is_pooled(spark, dataset_of):
+    dataset, _ = dataset_of(spark.range(300_000).selectExpr("hash(id) > 0 AS y", "'shop ' || id % 100000 AS shop"))
+    assert len(dataset.rows.preparation(load_config({"data": {"source": "t", "label": "y"}}).features).names) == 100
+    assert "pooled" in dataset.notes["shop"]
+
+
+@pytest.mark.parametrize("width", [3, 50])
+def test_statistics_and_correlations_equal_pandas_on_the_training_rows(spark, width):
+    random = np.random.default_rng(width)
+    values = random.lognormal(size=(300, width))
+    table = pd.DataFrame({"y": values[:, -1] > random.lognormal(size=300), "v": list(values), "id": range(300)})
+    config = load_config({"data": {"source": "t", "label": "y", "id": "id"}})
+    with held_dataset(spark.createDataFrame(table), config) as dataset:
+        tables = feature_tables(dataset.rows, dataset.summary, config.features, dataset.notes)
+        training = [int(row.row_id) for row in dataset.rows.training.select("row_id").collect()]
+    expected = pd.DataFrame(values[training], columns=[f"v[{index}]" for index in range(width)])
+    stats = tables["feature_stats"].set_index("feature").loc[expected.columns]
+    np.testing.assert_allclose(stats[["min", "q1", "median", "q3", "max"]].T, expected.quantile(np.linspace(0, 1, 5)))
+    np.testing.assert_allclose(stats["std"], expected.std(ddof=0))
+    np.testing.assert_allclose(stats["scaled_std"], 1)
+    np.testing.assert_allclose(
+        stats["label_correlation"], expected.corrwith(pd.Series(table["y"].to_numpy()[training]))
+    )
+    pairs = tables["correlations"].pivot(index="feature", columns="other", values="correlation")
+    assert len(pairs) == min(width, 40)
+    assert expected.columns[-1] in pairs
+    np.testing.assert_allclose(pairs, expected.corr().loc[pairs.index, pairs.columns], atol=1e-12)
