@@ -1,0 +1,161 @@
+"""What a SOURCE names: a dataset, a Delta table, files of one format, or a catalog table. Needs no JVM."""
+
+import re
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+from pyarrow import fs
+
+from sparkeval.errors import InputError, listed, unknown
+from sparkeval.lake import storage
+from sparkeval.lake.layout import Layout
+
+SUFFIXES = {
+    "csv": (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".data"),
+    "json": (".json", ".jsonl", ".ndjson"),
+    "parquet": (".parquet", ".parq", ".pq"),
+    "orc": (".orc",),
+    "xlsx": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+}
+UNREAD_SUFFIXES = {
+    "Unpack it first; of compressed files, only .gz is read": (".zip", ".tar", ".tgz", ".7z", ".bz2", ".xz", ".zst"),
+    "Save the table as CSV or Parquet": (
+        *(".arff", ".avro", ".feather", ".arrow", ".pkl", ".pickle", ".npy", ".npz", ".h5", ".mat", ".rds", ".rda"),
+        *(".sav", ".dta", ".sas7bdat", ".db", ".sqlite", ".xml", ".html", ".pdf", ".docx", ".numbers", ".toml"),
+    ),
+}
+FORMAT_OF = {suffix: name for name, suffixes in SUFFIXES.items() for suffix in suffixes}
+WAY_OUT_OF = {suffix: way_out for way_out, suffixes in UNREAD_SUFFIXES.items() for suffix in suffixes}
+CATALOG_NAME = re.compile(r"(\w+|`[^`]+`)(\.(\w+|`[^`]+`)){0,2}")
+WILDCARD = re.compile(r"[*?\[]")
+
+
+@dataclass(frozen=True)
+class Place:
+    """`format` is one of the options' formats, or `catalog`. `folder` is the table's, or the one above the files."""
+
+    name: str
+    format: str
+    folder: str = ""
+    files: list[str] = field(default_factory=list)
+    whole_folder: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    def partition(self, file: str) -> dict[str, str]:
+        """The columns that a file's `name=value` folders stand for."""
+        pairs = (part.partition("=") for part in file.removeprefix(self.folder).split("/")[:-1])
+        return {unquote(name): unquote(value) for name, equals, value in pairs if equals}
+
+    def spark_paths(self) -> list[str]:
+        """Spark takes every path for a pattern, and lists a folder much faster than its files one by one."""
+        paths = [self.folder] if self.whole_folder else self.files
+        if hidden := [path for path in self.files if _is_hidden(PurePosixPath(path).name)]:
+            raise InputError(f"Spark skips files whose names start with '_' or '.'. Rename {listed(hidden)}.")
+        return [re.sub(r"([\\*?\[\]{}])", r"\\\1", storage.for_spark(path)) for path in paths]
+
+
+def locate(source: str | Path, lake: Layout, format: str | None) -> Place:
+    """Raises InputError for a path with nothing readable at it. A bare name may yet be a catalog table's."""
+    text = str(source)
+    if not text.strip():
+        raise InputError("The source is empty. Name a dataset, a file, a folder or a catalog table.")
+    if text in lake.datasets() and storage.is_delta(lake.dataset_path(text)):
+        return Place(text, "delta", lake.dataset_path(text))
+    path = storage.absolute(text)
+    kind = _kind(path)
+    if kind == fs.FileType.Directory and storage.is_delta(path):
+        if format not in (None, "delta"):
+            raise InputError(f"{text} is a Delta table, whose files may hold deleted rows. Leave out the format.")
+        return Place(path, "delta", path)
+    if kind != fs.FileType.NotFound and format == "delta":
+        raise InputError(f"{text} is not a Delta table: it has no _delta_log folder.")
+    if kind == fs.FileType.File:
+        return Place(path, format or _format(path), path.rpartition("/")[0], [path])
+    if kind == fs.FileType.Directory:
+        return _of_many(path, path, _files_under(path), format)
+    if kind != fs.FileType.NotFound:
+        raise InputError(f"{text} is a pipe or a device, which Spark cannot read. Save it to a file first.")
+    if wildcard := WILDCARD.search(path):
+        folder = path[: wildcard.start()].rpartition("/")[0]
+        pattern = path[len(folder) + 1 :].split("/")
+        files = [file for file in _files_under(folder) if _matches(file[len(folder) + 1 :].split("/"), pattern)]
+        return _of_many(path, folder, files, format)
+    if CATALOG_NAME.fullmatch(text) and _suffix(text) not in FORMAT_OF | WAY_OUT_OF:
+        return Place(text, "catalog")
+    raise not_found(text, lake)
+
+
+def not_found(source: str, lake: Layout) -> InputError:
+    """The error for a source that is not there, suggesting a dataset or a file beside it."""
+    folder, slash, _ = source.rpartition("/")
+    beside = [folder + slash + name for name in storage.names_in(storage.absolute(folder + slash or "."))]
+    readable = [name for name in beside if _suffix(name) in FORMAT_OF or _suffix(source) not in FORMAT_OF]
+    if slash and not readable:
+        return InputError(f"There is no file or folder {source!r}.")
+    known = [name for name in readable if not _is_hidden(PurePosixPath(name).name)]
+    return (
+        unknown("file or folder", source, known)
+        if slash
+        else unknown("dataset or file", source, [*lake.datasets(), *known])
+    )
+
+
+def _of_many(name: str, folder: str, files: list[str], format: str | None) -> Place:
+    if not files:
+        raise InputError(f"There are no files {'in' if name == folder else 'that match'} {name}.")
+    # A read-me or a checksum beside the data is no part of it.
+    known = [file for file in files if _suffix(file) in FORMAT_OF and format in (None, _format(file))]
+    chosen = known or [file for file in files if format or not _suffix(file)]
+    formats = sorted({format or _format(file) for file in chosen or files[:1]})
+    if len(formats) > 1 or not chosen:
+        kinds = listed(sorted({_suffix(file) for file in files}))
+        raise InputError(f"{name} holds {kinds} files. Say which to read, with --format or a pattern like '*.csv'.")
+    if any(storage.is_delta(above) for above in {file.rpartition("/")[0] for file in chosen if formats == ["parquet"]}):
+        raise InputError(
+            f"{name} reaches into a Delta table, whose files may hold deleted rows. Name one table's folder."
+        )
+    others = [file[len(folder) + 1 :] for file in sorted(set(files) - set(chosen))]
+    notes = [f"Left out files that are not {formats[0]}: {listed(others)}."] if others else []
+    return Place(name, formats[0], folder, chosen, name == folder and not others, notes)
+
+
+def _kind(path: str) -> fs.FileType:
+    system, inside = storage.file_system(path)
+    with storage.reaching(path, "read"):
+        return system.get_file_info(inside).type
+
+
+def _files_under(folder: str) -> list[str]:
+    if _kind(folder or "/") != fs.FileType.Directory:
+        return []
+    system, inside = storage.file_system(folder)
+    with storage.reaching(folder, "read"):
+        entries = system.get_file_info(fs.FileSelector(inside, recursive=True))
+    below = (entry.path[len(inside) :] for entry in entries if entry.is_file and entry.size)
+    return sorted(folder + path for path in below if not any(map(_is_hidden, path.split("/"))))
+
+
+def _matches(parts: list[str], pattern: list[str]) -> bool:
+    """Whether the pattern matches the path, or a folder above it. `**` stands for any number of folders."""
+    if not pattern or not parts:
+        return not pattern
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
+    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
+
+
+def _is_hidden(name: str) -> bool:
+    """Spark's markers and checksums, and the lock file of an open workbook."""
+    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
+
+
+def _suffix(path: str) -> str:
+    return PurePosixPath(path.lower().removesuffix(".gz")).suffix
+
+
+def _format(path: str) -> str:
+    if way_out := WAY_OUT_OF.get(_suffix(path)):
+        raise InputError(f"Cannot read {path}: {_suffix(path)} files are not supported. {way_out}.")
+    return FORMAT_OF.get(_suffix(path), "csv")
