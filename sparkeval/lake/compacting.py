@@ -26,5 +26,7 @@ def compact(lake: Layout, spark: SparkSession) -> None:
         return
     with lake.writing(), temporary_settings(spark, SETTINGS), step("Compacting"):
         whole = finished.finish_times(lake)
-        erase(lake, spark, [run_id for run_id in lake.pending() if run_id not in whole])
+        for run_id in whole.keys() & lake.pending():
+            storage.remove(lake.pending_path(run_id))
+        erase(lake, spark, lake.pending())
         side_by_side(compact_table, [table for table in TABLES if storage.is_delta(lake.table_path(table))])

@@ -68,5 +68,8 @@ def _select(lake: Layout, name: str, columns: str, condition: str) -> pd.DataFra
         return pd.DataFrame(columns=TABLES[name].columns)
     with storage.reaching(lake.table_path(name), "read"):
         rows: Any = QueryBuilder().register("t", table).execute(f"SELECT {columns} FROM t WHERE {condition}").read_all()
-    frame: pd.DataFrame = pa.table(rows).to_pandas(maps_as_pydicts="strict")
+    # The query engine gives text as string views, which pandas cannot take inside a list or a map.
+    stored = pa.schema(table.schema().to_arrow())
+    plain = pa.table(rows).cast(pa.schema(map(stored.field, rows.column_names)))
+    frame: pd.DataFrame = plain.to_pandas(maps_as_pydicts="strict")
     return frame

@@ -79,6 +79,8 @@ def erase(lake: Layout, spark: SparkSession, run_ids: Collection[str]) -> None:
         if finished.holds_any(lake, table, run_ids):
             spark.sql(f"DELETE FROM {in_sql(lake.table_path(table))} WHERE {finished.of_runs(run_ids)}").collect()
 
+    if not run_ids:
+        return
     for run_id in run_ids:
         storage.write_text(lake.pending_path(run_id), "")
     delete("runs")

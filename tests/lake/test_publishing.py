@@ -1,0 +1,130 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from deltalake import DeltaTable
+
+from sparkeval.errors import InputError
+from sparkeval.lake import Lake, publishing, storage
+from sparkeval.tables import FORMAT_VERSION, TABLES
+
+
+class Stopped(BaseException):
+    """Ends a publish where it stands. Nothing catches it, so the lake is left as a kill would leave it."""
+
+
+def stop(*_):
+    raise Stopped
+
+
+def seen_by_sql(lake, spark):
+    rows = lake.sql(spark, "SELECT run_id, value FROM metrics UNION ALL SELECT run_id, score FROM predictions")
+    return sorted(map(tuple, rows.collect()))
+
+
+def test_a_run_stopped_at_any_step_is_unseen_and_heals(lake, spark, publish, stored, monkeypatch):
+    publish(lake, "old", 1.0)
+    append = publishing._append
+    for last in ("metrics", "runs"):
+        with monkeypatch.context() as patch, pytest.raises(Stopped):
+            patch.setattr(
+                publishing, "_append", lambda *given, last=last: (stop if given[3] == last else append)(*given)
+            )
+            publish(lake, "new", 2.0)
+        assert stored(lake, "predictions", "score")["new"] == [2.0] * 3
+        assert seen_by_sql(lake, spark) == [("old", 1.0)] * 5
+        assert list(lake.runs().run_id) == ["old"]
+        with pytest.raises(InputError, match="no run 'new'"):
+            lake.read_run("new")
+
+    publish(lake, "new", 3.0)
+    assert seen_by_sql(lake, spark) == [("new", 3.0)] * 5 + [("old", 1.0)] * 5
+    assert storage.names_in(lake.model_path("new", "tree")) == ["3.0.json"]
+    assert lake.pending() == []
+
+
+def test_a_finished_run_is_replaced_only_when_asked_and_never_seen_mixed(lake, spark, publish, stored):
+    publish(lake, "it", 1.0)
+    with pytest.raises(InputError, match="already exists.*--replace"):
+        publish(lake, "it", 2.0)
+    opened_before = lake.sql(spark, "SELECT value FROM metrics")
+
+    meanwhile = []
+    publish(lake, "it", 2.0, replace=True, then=lambda: meanwhile.append(seen_by_sql(lake, spark)))
+
+    assert meanwhile == [[]]
+    assert [row.value for row in opened_before.collect()] == [1.0, 1.0]
+    assert stored(lake, "metrics", "value") == {"it": [2.0, 2.0]}
+    assert len(lake.runs()) == 1
+    assert storage.names_in(lake.model_path("it", "tree")) == ["2.0.json"]
+
+
+def test_delta_rs_reads_every_table_at_the_oldest_protocol(tmp_path, spark):
+    lake = Lake(tmp_path / "l'été 100% [a] `b` #c")
+    tables = {name: pd.DataFrame({"model": [name]}) for name in TABLES if name != "runs"}
+    spark.conf.set("spark.databricks.delta.properties.defaults.enableDeletionVectors", "true")
+    try:
+        lake.publish(spark, {"run_id": "all", "versions": {"a": "1"}}, tables)
+    finally:
+        spark.conf.unset("spark.databricks.delta.properties.defaults.enableDeletionVectors")
+
+    for name, declared in TABLES.items():
+        table = storage.delta_table(lake.table_path(name))
+        assert (table.protocol().min_reader_version, table.protocol().min_writer_version) == (1, 2)
+        comments = [(field.name, field.metadata["comment"]) for field in table.schema().fields]
+        assert comments == [(field.name, field.comment) for field in declared.fields]
+    read = lake.read_run(None, TABLES)
+    assert {name: list(read[name].model) for name in tables} == {name: [name] for name in tables}
+    assert read["runs"].versions[0] == {"a": "1"}
+    assert lake.sql(spark, "SELECT model FROM gains").first().model == "gains"
+    lake.publish(spark, {"run_id": "other"}, {})
+    lake.delete_runs(spark, ["other"])
+    assert list(lake.runs().run_id) == ["all"]
+
+
+def test_a_newer_format_is_refused_and_credentials_are_not_stored(lake, spark, publish, stored):
+    url = "jdbc:postgresql://me:hunter2@db/sales?password=hunter2"
+    publish(lake, "now", 1.0, source=url, config=json.dumps({"source": url}))
+    run = lake.runs().iloc[0]
+    assert run.source == json.loads(run.config)["source"] == "jdbc:postgresql://***@db/sales?password=***"
+    assert list(run.tables) == ["metrics", "predictions"]
+    assert not Path(lake.table_path("checks")).exists()
+
+    DeltaTable(lake.table_path("runs")).update(new_values={"format_version": FORMAT_VERSION + 1})
+    for use in (
+        lake.runs,
+        lambda: lake.read_run("now"),
+        lambda: lake.sql(spark, "SELECT * FROM metrics"),
+        lambda: lake.check_dataset("rows"),
+        lambda: lake.delete_runs(spark, ["now"]),
+        lambda: lake.compact(spark),
+        lambda: lake.register(spark, "results"),
+        lambda: publish(lake, "next", 2.0),
+    ):
+        with pytest.raises(InputError, match=f"format version {FORMAT_VERSION + 1}.*Upgrade"):
+            use()
+    assert stored(lake, "metrics", "value") == {"now": [1.0, 1.0]}
+
+
+def test_delete_and_compact_keep_the_other_runs(lake, spark, publish, stored):
+    for value, run_id in enumerate(["a", "a.b", "é-2"]):
+        publish(lake, run_id, float(value))
+    with pytest.raises(Stopped):
+        publish(lake, "half", 9.0, then=stop)
+    with pytest.raises(InputError, match="no run 'typo'"):
+        lake.delete_runs(spark, ["a.b", "typo"])
+    # As if its job had been killed just after writing the `runs` row.
+    lake.write_text(lake.pending_path("a.b"), "")
+
+    lake.delete_runs(spark, ["a"])
+    lake.compact(spark)
+
+    assert list(lake.runs().run_id) == ["é-2", "a.b"]
+    assert stored(lake, "predictions", "score") == {"a.b": [1.0] * 3, "é-2": [2.0] * 3}
+    assert storage.names_in(f"{lake.root}/models") == ["a.b", "é-2"]
+    assert storage.names_in(f"{lake.root}/reports") == ["a.b.html", "é-2.html"]
+    assert lake.pending() == []
+    for name in ("runs", "metrics", "predictions"):
+        table = DeltaTable(lake.table_path(name))
+        assert (len(table.file_uris()), table.protocol().min_reader_version) == (1, 1)
