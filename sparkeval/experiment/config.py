@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from sparkeval.errors import InputError, unknown
-from sparkeval.evaluation import ThresholdRule, parse_check
+from sparkeval.evaluation import Check, ThresholdRule, parse_check
 from sparkeval.experiment.kinds import check_model
 from sparkeval.lake import ReadOptions
 from sparkeval.metrics import lookup
@@ -40,8 +40,15 @@ def _keys_of(settings: type) -> BeforeValidator:
     return BeforeValidator(lambda given: _known_keys(given, (field.name for field in dataclasses.fields(settings))))
 
 
+def _no_true_counts(given: Any) -> Any:
+    for key in ("pca", "select"):
+        if isinstance(given, Mapping) and given.get(key) is True:
+            raise InputError(f"{key} is how many features to keep, so give a number.")
+    return given
+
+
 Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
-Steps = Annotated[FeatureSteps, _keys_of(FeatureSteps)]
+Steps = Annotated[FeatureSteps, _keys_of(FeatureSteps), BeforeValidator(_no_true_counts)]
 
 
 class Section(BaseModel, frozen=True):
@@ -122,11 +129,20 @@ class EvaluateConfig(Section, frozen=True):
     checks: Names = []
     baseline: str | None = None
     metric: str | None = None
+    metrics: Names = []
+
+    @property
+    def parsed_checks(self) -> list[Check]:
+        return [parse_check(check) for check in self.checks]
 
     @model_validator(mode="after")
     def _understood(self) -> Self:
-        for check in self.checks:
-            parse_check(check)
+        # First, because a formula here can name a metric that the rest of the config uses.
+        for metric in self.metrics:
+            lookup(metric)
+        for check in self.parsed_checks:
+            if check.scope == "slices" and not self.by:
+                raise InputError(f"The check {check.text!r} needs slices. Give `by`.")
         _check_ranks(self.metric)
         return self
 
@@ -137,7 +153,7 @@ class Config(Section, frozen=True):
     data: DataConfig
     split: SplitConfig = SplitConfig()
     features: Steps = FeatureSteps()
-    evaluate: EvaluateConfig = EvaluateConfig()
+    evaluate: EvaluateConfig = Field(default_factory=EvaluateConfig)
     threshold: Annotated[ThresholdRule, _keys_of(ThresholdRule)] | None = None
     models: dict[str, ModelConfig] = Field(min_length=1)
 
@@ -159,6 +175,8 @@ class Config(Section, frozen=True):
             raise InputError(f"The models' inputs go round in a circle: {' -> '.join(cycle.args[1])}.") from None
         if self.evaluate.baseline not in (None, *self.models):
             raise InputError(f"evaluate.baseline: {unknown('model', str(self.evaluate.baseline), self.models)}")
+        if len(self.models) < 2 and any(check.scope == "baseline" for check in self.evaluate.parsed_checks):
+            raise InputError("A check against the baseline needs two models or more.")
         return self
 
 

@@ -31,6 +31,8 @@ from sparkeval.experiment.rows import (
 )
 from sparkeval.experiment.screening import screen
 from sparkeval.experiment.survey import Survey, refuse_repeated_ids, survey
+from sparkeval.lake import without_secrets
+from sparkeval.lake.refusals import as_input_error
 from sparkeval.ml.preparation import Feature
 from sparkeval.ml.preparation.summary import Summary, summarise
 from sparkeval.progress import log, step
@@ -51,7 +53,8 @@ class Dataset:
 @contextmanager
 def held_dataset(source: DataFrame, config: Config) -> Iterator[Dataset]:
     """The source as the config describes it, held by Spark until the block ends. Raises InputError if it is unfit."""
-    with step("Splitting the rows"):
+    unreadable = f"Cannot use the rows of {without_secrets(config.data.source)}"
+    with step("Splitting the rows"), as_input_error(unreadable):
         features, notes = candidates(source, config)
         by = slice_columns(source, config.evaluate.by)
         slices = {text: f"slice{index}" for index, text in enumerate(by)}
@@ -62,7 +65,8 @@ def held_dataset(source: DataFrame, config: Config) -> Iterator[Dataset]:
     frame = frame.persist()
     try:
         with step("Looking at the features"):
-            counts = _class_counts(frame, classes, config)
+            with as_input_error(unreadable):
+                counts = _class_counts(frame, classes, config)
             rows = Rows(
                 frame,
                 classes,

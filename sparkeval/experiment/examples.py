@@ -15,7 +15,8 @@ def examples(predictions: DataFrame, rows: Rows, image: Feature | None) -> pd.Da
     """The `examples` table, from the test rows of `predictions`."""
     outcome, confidence = _outcome(rows.classes)
     surest_first = Window.partitionBy("model", "outcome").orderBy(confidence.desc(), ROW_ID)
-    ranked = predictions.withColumn("outcome", outcome).withColumn("rank", F.row_number().over(surest_first))
+    decided = predictions.where(F.col("predicted").isNotNull())
+    ranked = decided.withColumn("outcome", outcome).withColumn("rank", F.row_number().over(surest_first))
     chosen = ranked.where(F.col("rank") <= PER_OUTCOME).drop("fold")
     shown = [feature for feature in rows.features if feature.kind != "array"][:FEATURES_SHOWN]
     columns = [feature.column for feature in [*shown, *([image] if image else [])]]

@@ -13,6 +13,7 @@ from sparkeval.ml.preparation.steps import Feature, Kind
 from sparkeval.progress import log
 
 MOST_COLUMNS = 5_000
+THE_LABEL = "the label"
 
 
 def candidates(frame: DataFrame, config: Config) -> tuple[list[Feature], dict[str, str]]:
@@ -25,7 +26,7 @@ def candidates(frame: DataFrame, config: Config) -> tuple[list[Feature], dict[st
     def named(names: Sequence[str | None]) -> list[str]:
         return [leaf for name in names if name is not None for leaf in _leaves_of(frame, name, list(types))]
 
-    never = {"the label": [data.label], "the id": [data.id], "excluded": data.exclude}
+    never = {THE_LABEL: [data.label], "the id": [data.id], "excluded": data.exclude}
     unless_asked = {"the weight": [data.weight], "the split's group": [config.split.group]}
     unless_asked["the split's time"] = [config.split.time]
     roles = {leaf: role for role, names in (unless_asked | never).items() for leaf in named(names)}
@@ -35,7 +36,7 @@ def candidates(frame: DataFrame, config: Config) -> tuple[list[Feature], dict[st
     for name in dict.fromkeys([*asked, *types]):
         kind = _kind(types[name], name in numbers, name in categories)
         role = roles.get(name)
-        if name in asked and (kind is None or role in ("the label", "the id")):
+        if name in asked and (kind is None or role in (THE_LABEL, "the id")):
             raise InputError(f"{name!r} cannot be a feature: it is {role if kind else types[name].simpleString()}.")
         if role in never or (role and name not in asked):
             left_out[name] = str(role)

@@ -9,8 +9,11 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from sparkeval.experiment.config import Config
+from sparkeval.experiment.dataset import Dataset
+from sparkeval.experiment.features import THE_LABEL
 from sparkeval.experiment.rows import LABEL, Rows
-from sparkeval.ml.preparation import Feature, FeatureSteps
+from sparkeval.ml.preparation import Feature
 from sparkeval.ml.preparation.learning import scalings
 from sparkeval.ml.preparation.moments import Moments
 from sparkeval.ml.preparation.scan import Floats, matrix, scan
@@ -29,20 +32,26 @@ def class_shares(classes: list[str], counts: Mapping[str, Sequence[int]]) -> pd.
     )
 
 
-def feature_tables(
-    rows: Rows, summary: Summary, steps: FeatureSteps, notes: Mapping[str, str]
-) -> dict[str, pd.DataFrame]:
-    """`feature_stats` and `correlations`, over the training rows. A column that is no feature has only its note."""
+def feature_tables(dataset: Dataset, config: Config) -> dict[str, pd.DataFrame]:
+    """`feature_stats` and `correlations`, over the training rows.
+
+    A column that is no feature has only its note, but for the label, whose `missing` counts the rows left out.
+    """
+    rows, summary, notes = dataset.rows, dataset.summary, dataset.notes
     numeric = [feature for feature in rows.features if feature.kind != "category"]
     with_label, pairs = _correlations(rows, numeric, summary) if numeric else ({}, pd.DataFrame())
-    scaled = {part.feature: part for part in scalings(numeric, steps, summary)}
+    scaled = {part.feature: part for part in scalings(numeric, config.features, summary)}
     used = [
         {"used": True, "label_correlation": with_label.get(record["feature"])} | record
         for feature in rows.features
         for record in _described(feature, summary, scaled.get(feature), notes.get(feature.name))
     ]
     names = {feature.name for feature in rows.features}
-    unused = [{"feature": name, "used": False, "note": note} for name, note in notes.items() if name not in names]
+    unused = [
+        {"feature": name, "used": False, "note": note, "missing": dataset.unlabelled if note == THE_LABEL else None}
+        for name, note in notes.items()
+        if name not in names
+    ]
     return {"feature_stats": pd.DataFrame(used + unused).assign(split="train"), "correlations": pairs}
 
 

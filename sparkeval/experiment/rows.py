@@ -76,6 +76,23 @@ def feature_columns(frame: DataFrame, features: Sequence[Feature]) -> list[Colum
     return [_converted(feature, *find(frame, feature.name)).alias(feature.column) for feature in features]
 
 
+def refuse_words(frame: DataFrame, features: Sequence[Feature], allowed: Sequence[str]) -> None:
+    """Raise InputError if text that is no number stands where a model needs one, since it would pass for missing.
+
+    The `allowed` columns were text in training too. Reads no rows unless another has turned to text.
+    """
+    excused = {name.casefold() for name in allowed}
+    for name in dict.fromkeys(each.name for each in features if each.kind == "number"):
+        value, found = find(frame, name)
+        if isinstance(found.dataType, T.StringType) and name.casefold() not in excused:
+            words = frame.where((F.trim(value) != "") & as_number(value, found.dataType).isNull())
+            if word := words.select(value).first():
+                raise InputError(
+                    f"The column {name!r} held numbers or dates in training, but here it holds text such as "
+                    f"{word[0]!r}. Mend it, or if that means a missing value, say so with --missing."
+                )
+
+
 def is_array(kind: T.DataType) -> bool:
     """Whether it is a vector or an array of numbers."""
     return isinstance(kind, VectorUDT) or (

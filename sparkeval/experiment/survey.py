@@ -56,7 +56,9 @@ def survey(frame: DataFrame, features: Sequence[Feature], config: Config) -> Sur
             "To leave them out, set drop_missing_labels = true under [data]."
         )
     if labelled.empty:
-        raise InputError(f"There are no rows{' with a label' if unlabelled else ''} to train on in {data.source}.")
+        raise InputError(
+            f"There are no rows{' with a label' if unlabelled else ''} to train on. Check the source and `where`."
+        )
     for index, fault in enumerate(faults):
         if rows := labelled[f"fault{index}"].sum():
             raise InputError(f"{fault} in {rows:,} rows. Mend them, or leave them out with `where` under [data].")

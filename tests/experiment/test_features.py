@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from pyspark.ml.functions import array_to_vector
 
@@ -88,8 +89,8 @@ def test_statistics_and_correlations_equal_pandas_on_the_training_rows(spark, wi
     values = random.lognormal(size=(300, width))
     table = pd.DataFrame({"y": values[:, -1] > random.lognormal(size=300), "v": list(values), "id": range(300)})
     config = load_config({"data": {"source": "t", "label": "y", "id": "id"}})
-    with held_dataset(spark.createDataFrame(table), config) as dataset:
-        tables = feature_tables(dataset.rows, dataset.summary, config.features, dataset.notes)
+    with held_dataset(spark.createDataFrame(pa.table(table)), config) as dataset:
+        tables = feature_tables(dataset, config)
         training = [int(row.row_id) for row in dataset.rows.training.select("row_id").collect()]
     expected = pd.DataFrame(values[training], columns=[f"v[{index}]" for index in range(width)])
     stats = tables["feature_stats"].set_index("feature").loc[expected.columns]

@@ -1,0 +1,77 @@
+"""`predict`: score new rows with a model that a run saved."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from sparkeval.errors import InputError, unknown
+from sparkeval.experiment.rows import refuse_words
+from sparkeval.experiment.saved import load_model
+from sparkeval.frames import from_pandas
+from sparkeval.lake import Lake, ReadOptions
+from sparkeval.lake.reading import check_source, read_source
+from sparkeval.progress import log, step
+from sparkeval.session import spark_session
+
+
+def predict(
+    source: str | Path | DataFrame | pd.DataFrame,
+    *,
+    run: str,
+    model: str | None = None,
+    into: str | None = None,
+    lake: str | Path | Lake | None = None,
+    mode: str = "create",
+    version: int | None = None,
+    timestamp: str | None = None,
+    where: str | None = None,
+    options: ReadOptions | None = None,
+) -> DataFrame:
+    """A source's or a frame's rows with `score`, `probability` and `predicted`, by default from the run's best model.
+
+    With `into`, they are also written to that dataset; `mode` is `create`, `append` or `overwrite`. The frame that
+    comes back is lazy. Raises InputError for an unknown run or model, or a feature that is missing or unreadable.
+    """
+    lake = lake if isinstance(lake, Lake) else Lake(lake)
+    stored = lake.read_run(run, ["models"])
+    name = _trained(stored, run, model)
+    if into is not None:
+        lake.check_dataset(into, mode)
+    if isinstance(source, str | Path):
+        check_source(str(source), lake, options)
+        spark = spark_session(lake.root, str(source))
+        rows = read_source(
+            spark, str(source), lake, version=version, timestamp=timestamp, where=where, options=options
+        ).frame
+    elif (version, timestamp, where, options) != (None,) * 4:
+        raise InputError("version, timestamp, where and options are for reading a source. Filter the frame itself.")
+    else:
+        rows = from_pandas(spark_session(lake.root), source) if isinstance(source, pd.DataFrame) else source
+    with step(f"Loading {name}"):
+        predictor = load_model(rows.sparkSession, lake.model_path(run, name))
+    features = [part.feature for vector in predictor.vectors.values() for part in vector.parts]
+    refuse_words(rows, features, json.loads(stored["runs"]["config"][0])["data"]["numbers"])
+    scored = predictor.transform(rows)
+    if len(predictor.classes) == 2 and predictor.threshold is None:
+        log.warning("No threshold of %s met the run's rule, so `predicted` is NULL.", name)
+        scored = scored.withColumn("predicted", F.lit(None).cast("string"))
+    if into is not None:
+        with step(f"Scoring into {into}"):
+            lake.write_dataset(scored, into, mode)
+    return scored
+
+
+def _trained(stored: dict[str, pd.DataFrame], run: str, model: str | None) -> str:
+    """The name of the model to use."""
+    if "models" not in stored:
+        raise InputError(f"The run {run!r} evaluated scores and trained no model. Name one made by `sparkeval run`.")
+    name: str = stored["runs"]["best_model"][0] if model is None else model
+    models = stored["models"].set_index("model")
+    if name not in models.index:
+        raise unknown("model", name, models.index)
+    if models["status"][name] != "trained":
+        raise InputError(f"The model {name!r} failed to train, so choose another. {models['note'][name]}")
+    return name

@@ -1,0 +1,105 @@
+"""Judge a run's models. Thresholds and the best model are chosen on cross-validation, and only then tested."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+from pyspark.sql import functions as F
+
+from sparkeval.evaluation import Assessment, Labels, Request, Scorer, assess
+from sparkeval.evaluation.scan import models_of
+from sparkeval.experiment.config import Config
+from sparkeval.experiment.rows import FOLD, LABEL, WEIGHT, Rows
+from sparkeval.experiment.training import Training
+from sparkeval.metrics import lookup
+from sparkeval.ml.parallel import side_by_side
+from sparkeval.progress import log, step
+
+FITTED = "no interval: the model was fitted on these rows"
+GROUPED = "no interval or test: the rows of a group are not independent"
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """The three splits' tables, each model's threshold in its score's units, and the model that leads on `metric`."""
+
+    tables: dict[str, pd.DataFrame]
+    thresholds: dict[str, float | None]
+    best: str
+    metric: str
+
+
+def require_judgeable(rows: Rows, config: Config) -> None:
+    """Raise InputError, before any training, for a metric or a threshold that does not suit the number of classes."""
+    score = F.lit(0.0) if len(rows.classes) == 2 else F.array(F.lit(0.0))
+    request = _request(rows, config, [Scorer("any", "score", "probability")])
+    tuned_on = [model.tune_on for model in config.models.values() if model.tune_on]
+    models_of(rows.frame.select(score.alias("score")), replace(request, metrics=[*request.metrics, *tuned_on]))
+
+
+def judge(training: Training, rows: Rows, config: Config) -> Judgement:
+    """Raises InputError if there are too many slices."""
+    metric = config.evaluate.metric or ("roc_auc" if len(rows.classes) == 2 else "roc_auc_macro")
+    scorers, scored = training.scorers, training.scored
+    cross_validated = [scorer.name for scorer in scorers["cv"]]
+    asked = _request(rows, config, scorers["test"])
+    searched = bool(config.threshold and config.threshold.search)
+    unchecked = replace(asked, checks=(), metrics=[*asked.metrics, *(c.condition.metric.name for c in asked.checks)])
+    with step("Evaluating"):
+        out_of_fold = training.threshold_scorers if searched else scorers["cv"]
+        cv = assess(scored["cv"], replace(unchecked, scorers=out_of_fold, split="cv", fold=FOLD))
+        chosen = cv.thresholds if searched else {}
+        best = _best(cv, cross_validated, metric)
+        slicing = {"by": config.evaluate.by, "slices": rows.slices}
+        requests = [
+            replace(asked, split="test", thresholds=chosen, baseline=_baseline(config, asked, best), **slicing),
+            replace(unchecked, scorers=scorers["train"], split="train", thresholds=chosen, dependent=FITTED),
+        ]
+        test, train = side_by_side(rows.frame.sparkSession, lambda each: assess(scored[each.split], each), requests)
+    # An ensemble's out-of-fold scores can set its threshold, but as figures they would flatter it.
+    honest = {name: table[table["model"].isin(cross_validated)] for name, table in cv.tables.items()}
+    tables = _stacked([train.tables, honest, test.tables])
+    if len(rows.classes) == 2:
+        tables["thresholds"] = (cv if searched else test).tables["thresholds"]
+    return Judgement(tables, test.thresholds, best, metric)
+
+
+def _request(rows: Rows, config: Config, scorers: Sequence[Scorer]) -> Request:
+    return Request(
+        labels=Labels(LABEL, rows.classes),
+        scorers=scorers,
+        weight=WEIGHT if rows.weighted else None,
+        rule=config.threshold,
+        checks=config.evaluate.parsed_checks,
+        metric=config.evaluate.metric,
+        metrics=config.evaluate.metrics,
+        dependent=GROUPED if config.split.group else None,
+        shown_as={WEIGHT: config.data.weight or WEIGHT, LABEL: config.data.label},
+    )
+
+
+def _best(cv: Assessment, names: list[str], metric: str) -> str:
+    """One that meets the threshold's rule comes before any that cannot. Of equals, the first in the config wins."""
+    figures = cv.tables["metrics"]
+    values = figures[figures["metric"] == metric].set_index("model")["value"] * lookup(metric).direction
+    merits = values.fillna(-float("inf"))
+    return max(names, key=lambda name: (cv.thresholds[name] is not None, merits[name]))
+
+
+def _baseline(config: Config, request: Request, best: str) -> str:
+    named = config.evaluate.baseline
+    if named and named not in (scorer.name for scorer in request.scorers):
+        log.warning("The baseline %s failed to train, so the models are compared with %s.", named, best)
+        return best
+    return named or best
+
+
+def _stacked(splits: Sequence[Mapping[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
+    names = dict.fromkeys(name for tables in splits for name in tables)
+    # A column that is all NULL has no type of its own to bring to the others.
+    return {
+        name: pd.concat(
+            [tables[name].dropna(axis="columns", how="all") for tables in splits if name in tables], ignore_index=True
+        ).reindex(columns=list(dict.fromkeys(column for tables in splits for column in tables.get(name, ()))))
+        for name in names
+    }

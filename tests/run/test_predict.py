@@ -1,0 +1,65 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from deltalake import DeltaTable
+
+from sparkeval.api.predicting import predict
+from sparkeval.errors import InputError
+
+ADDED = ["score", "probability", "predicted"]
+
+
+@pytest.mark.slow
+def test_a_new_process_reproduces_the_stored_test_predictions(churn, lake):
+    command = ["predict", "customers", "--version", "0", "--run", "churn", "--model", "stack", "--into", "scored"]
+    subprocess.run([sys.executable, "-m", "sparkeval", *command, "--lake", lake], check=True)
+    scored = DeltaTable(lake / "datasets" / "scored").to_pandas().set_index("id")
+    stored = churn.predictions.query("model == 'stack'")
+    again = scored.loc[stored["row_id"].astype(int), ADDED]
+    assert again.to_numpy().tolist() == stored[ADDED].to_numpy().tolist()
+
+
+def test_the_rows_keep_their_columns(churn, lake):
+    rows = churn.data.head(20)
+    scored = predict(rows, run="churn", lake=lake).toPandas()
+    assert list(scored) == [*rows.rename(columns={"score": "input_score"}), *ADDED]
+    np.testing.assert_array_equal(scored["input_score"], rows["score"])
+
+
+def test_a_file_with_unseen_categories_and_missing_values(churn, lake, tmp_path):
+    stats = churn.feature_stats.set_index("feature")
+    path = tmp_path / "new.csv"
+    path.write_text(
+        "plan.paid,label,fold,features,score\n"
+        f"false,south,1,0.5,{stats['median']['score']!s}\nfalse,south,1,0.5,\nfalse,moon,1,0.5,\n"
+    )
+    filled, missing, unseen = predict(path, run="churn", model="logistic", lake=lake).toPandas()["score"]
+    south = churn.coefficients.query("model == 'logistic' and feature == 'label=south'")["coefficient"].item()
+    assert (missing, unseen) == pytest.approx((filled, filled - south), abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("change", "settings", "message"),
+    [
+        ({}, {"run": "chrun"}, "Did you mean 'churn'"),
+        ({}, {"model": "logistik"}, "Did you mean 'logistic'"),
+        ({}, {"into": "customers"}, "already exists"),
+        ({}, {"where": "fold > 1"}, "Filter the frame"),
+        ({"features": "1,5"}, {}, "'features' held numbers or dates in training.*'1,5'"),
+    ],
+)
+def test_a_mistake_is_refused(churn, lake, change, settings, message):
+    with pytest.raises(InputError, match=message):
+        predict(churn.data.head().assign(**change), **{"run": "churn", "lake": lake, "into": "never"} | settings)
+    assert not (lake / "datasets" / "never").exists()
+
+
+def test_a_missing_feature_is_named(churn, lake):
+    with pytest.raises(InputError, match="'fold'"):
+        predict(churn.data.head().drop(columns="fold"), run="churn", lake=lake)
+
+
+def test_no_rows_give_no_rows(spark, churn, lake):
+    assert predict("customers", where="id < 0", run="churn", model="stack", lake=lake).toPandas().empty
