@@ -1,0 +1,62 @@
+"""Train and evaluate classifiers on Spark over a Delta lake, with exact metrics at any size.
+
+Names are imported on first use, so that `sparkeval --help` and Spark's Python workers start at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from sparkeval.errors import InputError, SparkevalError
+
+if TYPE_CHECKING:
+    from sparkeval import ml
+    from sparkeval.api.evaluating import evaluate
+    from sparkeval.api.ingesting import ingest
+    from sparkeval.api.predicting import predict
+    from sparkeval.api.result import Result
+    from sparkeval.api.running import run
+    from sparkeval.evaluation import ThresholdRule
+    from sparkeval.lake import Lake, ReadOptions
+    from sparkeval.metrics import metric
+    from sparkeval.session import spark_session
+
+_HOMES = {
+    "Lake": "lake",
+    "ReadOptions": "lake",
+    "Result": "api.result",
+    "ThresholdRule": "evaluation",
+    "evaluate": "api.evaluating",
+    "ingest": "api.ingesting",
+    "metric": "metrics",
+    "predict": "api.predicting",
+    "run": "api.running",
+    "spark_session": "session",
+}
+
+__all__ = [
+    "InputError",
+    "Lake",
+    "ReadOptions",
+    "Result",
+    "SparkevalError",
+    "ThresholdRule",
+    "evaluate",
+    "ingest",
+    "metric",
+    "ml",
+    "predict",
+    "run",
+    "spark_session",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "ml":
+        return import_module("sparkeval.ml")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sparkeval' has no attribute {name!r}")
+    return getattr(import_module(f"sparkeval.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -13,5 +13,9 @@ def step(doing: str) -> Iterator[None]:
     """Announce a piece of long work, and how long it took."""
     started = time.perf_counter()
     log.info("%s", doing, extra={"step": "started"})
-    yield
+    try:
+        yield
+    except BaseException:
+        log.info("%s failed", doing, extra={"step": "failed"})
+        raise
     log.info("%s (%.1f s)", doing, time.perf_counter() - started, extra={"step": "finished"})

@@ -164,7 +164,7 @@ TABLES = {
     "predictions": _result("One row per data row and model, from cv or test", _ROW_ID, _FOLD, *_PREDICTION),
     "examples": _result(
         "The most confident right and wrong test rows",
-        _text("outcome", "true_positive, false_positive, true_negative or false_negative; right or wrong if multiclass"),
+        _text("outcome", "true_ or false_, then positive or negative; right or wrong if multiclass"),
         Field("rank", "int", "1 is the most confident"),
         _ROW_ID,
         *_PREDICTION,

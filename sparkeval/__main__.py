@@ -1,0 +1,3 @@
+from sparkeval.cli import main
+
+raise SystemExit(main())

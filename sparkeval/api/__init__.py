@@ -1,0 +1,1 @@
+"""What users call: each function joins the packages below it."""

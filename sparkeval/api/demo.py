@@ -1,0 +1,29 @@
+"""A first run, on data that needs no download."""
+
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+
+from sparkeval.api.result import Result
+from sparkeval.api.running import run
+from sparkeval.frames import from_pandas
+from sparkeval.lake import Lake
+from sparkeval.progress import step
+from sparkeval.session import spark_session
+
+
+def demo(lake: str | Path | None = None) -> Result:
+    """Write the Wisconsin breast cancer data to the lake, unless it is there, and train the default models on it."""
+    config = tomllib.loads(files("sparkeval.api").joinpath("demo.toml").read_text())
+    into, name = Lake(lake), config["data"]["source"]
+    if name not in into.datasets():
+        from sklearn.datasets import load_breast_cancer
+
+        into.check_dataset(name)
+        data = load_breast_cancer(as_frame=True)
+        rows = data.data.assign(diagnosis=data.target_names[data.target])
+        rows.columns = rows.columns.str.replace(" ", "_")
+        spark = spark_session(into.root)
+        with step(f"Writing the dataset {name}"):
+            into.write_dataset(from_pandas(spark, rows).coalesce(1), name)
+    return run(config, into.root)

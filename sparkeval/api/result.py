@@ -1,0 +1,121 @@
+"""The tables of one evaluation or run."""
+
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from platform import python_version
+from typing import Any
+
+import pandas as pd
+from pyspark.sql import DataFrame, SparkSession
+
+from sparkeval.errors import InputError, listed, unknown
+from sparkeval.frames import spark_frame
+from sparkeval.lake import Lake, new_run_id
+from sparkeval.tables import TABLES
+
+LIBRARIES = ("sparkeval", "delta-spark", "numpy", "pandas", "pyarrow", "scikit-learn")
+RESULT_TABLES = [name for name in TABLES if name != "runs"]
+
+
+class Result:
+    """Each result table is an attribute: a Spark frame without `run_id`, empty if the table has no rows.
+
+    `about` is the row for `runs`. `run_id` and `report_path` are None until the result is saved.
+    """
+
+    def __init__(
+        self,
+        spark: SparkSession,
+        run: Mapping[str, Any],
+        tables: Mapping[str, pd.DataFrame | DataFrame],
+        files: Callable[[Lake, str], None] | None = None,
+    ) -> None:
+        self.about = dict(run)
+        self.run_id: str | None = None
+        self.report_path: str | None = None
+        self._spark, self._tables, self._files = spark, dict(tables), files
+
+    def __getattr__(self, table: str) -> DataFrame:
+        if table not in RESULT_TABLES:
+            raise AttributeError(str(unknown("result table", table, RESULT_TABLES)))
+        rows = self._tables.get(table, pd.DataFrame())
+        frame = spark_frame(self._spark, table, rows) if isinstance(rows, pd.DataFrame) else rows
+        setattr(self, table, frame)
+        return frame
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *RESULT_TABLES]
+
+    def to_pandas(self, table: str) -> pd.DataFrame:
+        """A table on the driver. Only `predictions` grows with the rows. Raises InputError for an unknown name."""
+        if table not in RESULT_TABLES:
+            raise unknown("result table", table, RESULT_TABLES)
+        rows = self._tables.get(table, pd.DataFrame())
+        held = rows if isinstance(rows, pd.DataFrame) else rows.toArrow().to_pandas(maps_as_pydicts="strict")
+        return held.reindex(columns=TABLES[table].columns[1:]).reset_index(drop=True)
+
+    def value(self, metric: str, model: str | None = None, split: str | None = None) -> float | None:
+        """One figure of `metrics`, or None if it is undefined. A run's is from its test rows, unless `split` says.
+
+        `model` may be left out if there is only one. Raises InputError for a name that the result does not hold.
+        """
+        rows = self.to_pandas("metrics")
+        models = rows["model"].unique()
+        if model is None and len(models) > 1:
+            raise InputError(f"There are several models: {listed(models)}. Say which with model=.")
+        rows = _holding(rows, "model", models[0] if model is None else model)
+        fairest = next(name for name in ("test", "all", "cv", "train") if name in rows["split"].to_numpy())
+        figure = _holding(_holding(rows, "split", split or fairest), "metric", metric)["value"].iloc[0]
+        return None if pd.isna(figure) else float(figure)
+
+    @property
+    def passed(self) -> bool:
+        """Whether every check passed."""
+        return bool(self.to_pandas("checks")["passed"].all())
+
+    def save(self, lake: Lake | str | Path | None = None, *, run_id: str | None = None, replace: bool = False) -> str:
+        """Write the tables, the report and any models to the lake, and return the run's id.
+
+        Raises InputError if the id is unsafe, or is a finished run's and `replace` is not set.
+        """
+        into = lake if isinstance(lake, Lake) else Lake(lake)
+        chosen = new_run_id(self.about["name"]) if run_id is None else run_id
+
+        def files() -> None:
+            from sparkeval.report import render
+
+            if self._files:
+                self._files(into, chosen)
+            into.write_text(into.report_path(chosen), render(self.small_tables(chosen)))
+
+        into.publish(self._spark, self._row(chosen), self._tables, replace=replace, files=files)
+        self.run_id, self.report_path = chosen, into.report_path(chosen)
+        return chosen
+
+    def small_tables(self, run_id: str | None = None) -> dict[str, pd.DataFrame]:
+        """The tables that reports and plots are drawn from, as pandas frames."""
+        from sparkeval.report import NEEDED
+
+        row = self._row(run_id or self.run_id) | {"finished_at": datetime.now(UTC)}
+        return {name: self.to_pandas(name) for name in NEEDED if name in self._tables} | {"runs": pd.DataFrame([row])}
+
+    def _row(self, run_id: str | None) -> dict[str, Any]:
+        versions = {"python": python_version(), "spark": self._spark.version}
+        return self.about | {"run_id": run_id, "versions": versions | {name: version(name) for name in LIBRARIES}}
+
+    def _repr_html_(self) -> str:
+        from sparkeval.report import summary_html
+
+        return summary_html(self.small_tables())
+
+    def __repr__(self) -> str:
+        return f"<Result of {listed(self.to_pandas('metrics')['model'].unique())}: {', '.join(self._tables)}>"
+
+
+def _holding(rows: pd.DataFrame, column: str, value: str) -> pd.DataFrame:
+    kept = rows[rows[column] == value]
+    if kept.empty:
+        raise unknown(column, value, rows[column].unique())
+    return kept

@@ -1,0 +1,124 @@
+"""The commands and their flags. Nothing slow is imported here, so that `--help` answers at once."""
+
+from argparse import ArgumentParser, BooleanOptionalAction
+from dataclasses import fields
+from typing import Any
+
+from sparkeval.lake.options import ReadOptions
+
+SOURCE = "a lake dataset, a Delta path, a catalog table, or a file, folder or glob"
+EXIT_CODES = "Exit codes: 0 done, 1 a check failed, 2 bad input or config, 3 anything else."
+
+
+def parser() -> ArgumentParser:
+    about = "Train and evaluate classifiers on Spark over a Delta lake, with exact metrics at any size."
+    top = ArgumentParser(prog="sparkeval", description=about, epilog=EXIT_CODES)
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, does: str, prints: bool = True) -> ArgumentParser:
+        own = commands.add_parser(name, help=does, description=does.capitalize()[0] + does[1:] + ".")
+        own.add_argument("--lake", metavar="PATH", help="a folder or s3a:// prefix (default: $SPARKEVAL_LAKE, ./lake)")
+        if prints:
+            own.add_argument("--format", choices=("table", "csv", "json"), default="table", help="how to print")
+        return own
+
+    command("demo", "train and evaluate four models on the Wisconsin breast cancer data")
+
+    ingest = command("ingest", "copy a file or a table into the lake")
+    ingest.add_argument("--table", required=True, metavar="NAME", help="the dataset to write")
+    _write_modes(ingest)
+    _source(ingest)
+
+    run = command("run", "train, cross-validate and evaluate the models of a config")
+    run.add_argument("config", metavar="CONFIG.toml")
+    _run_id(run)
+
+    evaluate = command("evaluate", "evaluate scores that already exist")
+    _evaluation(evaluate)
+    _threshold(evaluate)
+    _run_id(evaluate)
+    _source(evaluate)
+
+    predict = command("predict", "score new rows with a saved model", prints=False)
+    predict.add_argument("--run", required=True, metavar="ID")
+    predict.add_argument("--model", metavar="NAME", help="default: the run's best")
+    predict.add_argument("--into", required=True, metavar="TABLE", help="the dataset to write")
+    _write_modes(predict)
+    _source(predict)
+
+    report = command("report", "write a run's HTML page again", prints=False)
+    report.add_argument("run", nargs="?", metavar="RUN", help="default: the latest")
+    report.add_argument("--output", metavar="FILE", help="default: reports/RUN.html in the lake")
+
+    command("runs", "list the finished runs")
+
+    sql = command("sql", "query results and datasets with Spark SQL")
+    sql.add_argument("query", nargs="?", help="default: statements from stdin, each ending in a semicolon")
+
+    studies = command("studies", "reproduce the three published studies")
+    studies.add_argument("folder", help="where the published data files are")
+    studies.add_argument("--configs", default="conf/studies", metavar="FOLDER", help="default: %(default)s")
+    studies.add_argument("--only", action="append", metavar="NAME", help="run only this study; repeat for more")
+
+    command("delete", "remove runs, with their models and reports", prints=False).add_argument("runs", nargs="+")
+    command("compact", "merge small files and clear what killed jobs left", prints=False)
+    command("register", "add the lake's tables to the session's catalog", prints=False).add_argument("database")
+    return top
+
+
+def _evaluation(command: ArgumentParser) -> None:
+    add = command.add_argument
+    many: dict[str, Any] = {"action": "append", "default": []}
+    add("--label", required=True, metavar="COL")
+    add("--score", action="extend", nargs="+", default=[], metavar="COL", help="a model's scores; repeat for more")
+    add("--positive", metavar="V", help="the label that a high score means (default: 1 or true)")
+    add("--class", **many, dest="classes", metavar="V[=COL]", help="multiclass: a label's column, or a vector's order")
+    add("--weight", metavar="COL")
+    add("--by", **many, metavar="COL[,COL]", help="slice by a column, crossed columns or an SQL expression")
+    add("--baseline", metavar="COL", help="test the other scores against this one")
+    add("--check", **many, metavar="RULE", help="such as 'roc_auc.lower >= 0.9'; a failure exits 1")
+    add("--metric", **many, metavar="NAME", help="one more metric, such as f2 or 'profit = 5 * tp - fp'")
+    add("--margins", action="store_true", help="the scores are log-odds")
+    add("--one-vs-rest", action="store_true", help="count every label but the positive one as negative")
+    add("--drop-missing", action="store_true", help="leave out and count rows with no label, score or weight")
+    add("--name", help="the run's name (default: the source's)")
+
+
+def _threshold(command: ArgumentParser) -> None:
+    add = command.add_argument_group("the threshold: a fixed one, or a rule that finds it").add_argument
+    add("--threshold", type=float, metavar="T", help="predict positive when score >= T (default: 0.5)")
+    add("--maximize", metavar="METRIC", help="such as f1, f2 or youden_j")
+    add("--subject-to", metavar="RULE", help="such as 'precision >= 0.97'")
+    add("--cost-fp", type=float, metavar="COST", help="the cost of a false positive")
+    add("--cost-fn", type=float, metavar="COST", help="the cost of a false negative")
+    add("--top", type=int, metavar="N", help="flag at most N rows")
+    add("--share", type=float, metavar="S", help="flag at most this share of the rows")
+
+
+def _run_id(command: ArgumentParser) -> None:
+    command.add_argument("--run-id", metavar="ID", help="default: the time and the name")
+    command.add_argument("--replace", action="store_true", help="overwrite a finished run with this id")
+
+
+def _write_modes(command: ArgumentParser) -> None:
+    modes = command.add_mutually_exclusive_group()
+    for mode, does in {"append": "add to the dataset", "overwrite": "replace the dataset"}.items():
+        modes.add_argument(f"--{mode}", dest="mode", action="store_const", const=mode, default="create", help=does)
+
+
+def _source(command: ArgumentParser) -> None:
+    command.add_argument("source", metavar="SOURCE", help=SOURCE)
+    add = command.add_argument_group("reading the source").add_argument
+    add("--where", metavar="SQL", help="keep only the rows that meet this condition")
+    add("--version", type=int, metavar="N", help="read this version of a Delta table")
+    add("--timestamp", metavar="TIME", help="read a Delta table as it was at this time")
+    for option in fields(ReadOptions):
+        flag = "--input-format" if option.name == "format" else "--" + option.name.replace("_", "-")
+        how: dict[str, Any] = {"metavar": option.name.upper()}
+        if option.type == bool | None:
+            how = {"action": BooleanOptionalAction}
+        elif option.type == int | None:
+            how["type"] = int
+        elif option.type != str | None:
+            how = {"action": "extend", "type": lambda text: text.split(","), "metavar": "A[,B]"}
+        add(flag, dest=f"read_{option.name}", help=option.metadata["help"].replace("%", "%%"), **how)

@@ -1,0 +1,201 @@
+"""One function per command. Each imports what it needs, so that the quick ones stay quick.
+
+A function returns False if a check failed.
+"""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import fields
+from pathlib import PurePath
+from typing import Any
+
+import sparkeval
+from sparkeval.cli.printing import console, print_rows
+from sparkeval.cli.splitting import is_blank, split
+from sparkeval.cli.terminal import complain, plain
+from sparkeval.errors import InputError
+from sparkeval.lake import Lake, ReadOptions
+from sparkeval.progress import log
+
+MOST_ROWS_IN_A_TABLE = 1_000
+RULE_FLAGS = ("maximize", "subject_to", "cost_fp", "cost_fn", "top", "share")
+LISTED_COLUMNS = ["run_id", "name", "kind", "finished_at", "source", "best_model"]
+
+
+def demo(given: Namespace) -> bool:
+    from sparkeval.api.demo import demo
+
+    passed = _shown(demo(given.lake), given)
+    lake = f" --lake {given.lake}" if given.lake else ""
+    log.info("Next: sparkeval sql%s \"SELECT model, value FROM metrics WHERE metric = 'f1' AND split = 'test'\"", lake)
+    return passed
+
+
+def ingest(given: Namespace) -> None:
+    done = sparkeval.ingest(given.source, given.table, given.lake, mode=given.mode, **_reading(given))
+    print_rows(["column", "type"], done.columns, given.format)
+    if given.format == "table":
+        said = [*done.notes, f"Wrote {done.rows:,} rows and {len(done.columns):,} columns to {done.path}"]
+        console().print(plain("\n" + "\n".join(said)))
+
+
+def run(given: Namespace) -> bool:
+    return _shown(sparkeval.run(given.config, given.lake, run_id=given.run_id, replace=given.replace), given)
+
+
+def evaluate(given: Namespace) -> bool:
+    from sparkeval.evaluation import parse_check
+    from sparkeval.lake.reading import check_source, read_source
+    from sparkeval.metrics import lookup
+
+    # What needs no data is checked before Spark starts.
+    lake, reading, threshold, classes = Lake(given.lake), _reading(given), _threshold(given), _classes(given)
+    for text in given.metric:
+        lookup(text)
+    for text in given.check:
+        parse_check(text)
+    if not (given.score or given.classes):
+        raise InputError("Name the scores: --score COL, or for multiclass --class LABEL=COL for each class.")
+    lake.check_run_id(given.run_id or lake.new_run_id(""), given.replace)
+    check_source(given.source, lake, reading["options"])
+
+    source = read_source(sparkeval.spark_session(lake.root, given.source), given.source, lake, **reading)
+    columns = {name.casefold() for name in source.frame.columns}
+    by = [text if text.casefold() in columns else [part.strip() for part in split(text, ",")] for text in given.by]
+    as_named = ("positive", "weight", "baseline", "margins", "one_vs_rest", "drop_missing")
+    result = sparkeval.evaluate(
+        source.frame,
+        given.label,
+        given.score,
+        classes=classes,
+        by=by,
+        threshold=threshold,
+        checks=given.check,
+        metrics=given.metric,
+        **{name: getattr(given, name) for name in as_named},
+    )
+    name = given.name or PurePath(given.source).stem
+    result.about |= {"name": name, "source": source.name, "source_version": source.version}
+    result.save(lake, run_id=given.run_id, replace=given.replace)
+    return _shown(result, given)
+
+
+def predict(given: Namespace) -> None:
+    where = {name: getattr(given, name) for name in ("run", "model", "into", "lake", "mode")}
+    sparkeval.predict(given.source, **where, **_reading(given))
+    console().print(plain(f"Wrote the scored rows to {Lake(given.lake).dataset_path(given.into)}"), soft_wrap=True)
+
+
+def report(given: Namespace) -> None:
+    from sparkeval.lake.storage import absolute
+    from sparkeval.report import NEEDED, render
+
+    lake = Lake(given.lake)
+    tables = lake.read_run(given.run, NEEDED)
+    path = absolute(given.output) if given.output else lake.report_path(tables["runs"]["run_id"][0])
+    lake.write_text(path, render(tables))
+    print(path)
+
+
+def runs(given: Namespace) -> None:
+    lake = Lake(given.lake)
+    found = lake.runs()
+    if found.empty:
+        log.info("The lake %s holds no runs yet. Try: sparkeval demo", lake.root)
+    if given.format == "table":
+        found = found[LISTED_COLUMNS].assign(finished_at=found["finished_at"].map("{:%Y-%m-%d %H:%M} UTC".format))
+    else:
+        found = found.assign(tables=found["tables"].map(list))
+    if len(found) or given.format != "table":
+        whole = found.astype({name: "Int64" for name in ("seed", "source_version") if name in found}).astype(object)
+        print_rows(list(found.columns), whole.where(found.notna(), None).to_numpy().tolist(), given.format)
+
+
+def sql(given: Namespace) -> None:
+    lake = Lake(given.lake)
+    for statement in _statements(given.query):
+        try:
+            _print_query(lake, statement, given.format)
+        except InputError as error:
+            if given.query is not None or not sys.stdin.isatty():
+                raise
+            complain(str(error))
+
+
+def studies(given: Namespace) -> None:
+    from sparkeval.api.studies import run_studies
+
+    for result in run_studies(given.folder, given.configs, given.lake, given.only):
+        _shown(result, given)
+
+
+def delete(given: Namespace) -> None:
+    lake = Lake(given.lake)
+    lake.delete_runs(sparkeval.spark_session(lake.root), given.runs)
+
+
+def compact(given: Namespace) -> None:
+    lake = Lake(given.lake)
+    lake.compact(sparkeval.spark_session(lake.root))
+
+
+def register(given: Namespace) -> None:
+    lake = Lake(given.lake)
+    for name in lake.register(sparkeval.spark_session(lake.root), given.database):
+        print(f"{given.database}.{name}")
+
+
+def _shown(result: "sparkeval.Result", given: Namespace) -> bool:
+    from sparkeval.cli.summary import print_result
+
+    print_result(result, given.format)
+    return result.passed
+
+
+def _reading(given: Namespace) -> dict[str, Any]:
+    options = ReadOptions(**{option.name: getattr(given, f"read_{option.name}") for option in fields(ReadOptions)})
+    return {"version": given.version, "timestamp": given.timestamp, "where": given.where, "options": options}
+
+
+def _threshold(given: Namespace) -> "float | sparkeval.ThresholdRule | None":
+    rule = {name: value for name in RULE_FLAGS if (value := getattr(given, name)) is not None}
+    if rule and given.threshold is not None:
+        raise InputError("Give either --threshold or a rule that finds one, not both.")
+    return sparkeval.ThresholdRule(**rule) if rule else given.threshold
+
+
+def _classes(given: Namespace) -> dict[str, str] | list[str]:
+    if given.score:
+        return list(given.classes)
+    pairs = [text.rpartition("=") for text in given.classes]
+    if len({label for label, sign, _ in pairs if sign}) < len(pairs):
+        raise InputError("Give each class once, as --class LABEL=COL.")
+    return {label: column for label, _, column in pairs}
+
+
+def _statements(query: str | None) -> Iterator[str]:
+    """Each statement as soon as its semicolon has been read."""
+    if query is None and sys.stdin.isatty():
+        log.info("End each statement with a semicolon. Ctrl-D leaves.")
+    unfinished = ""
+    for line in sys.stdin if query is None else [query]:
+        *whole, unfinished = split(unfinished + line, ";")
+        yield from (statement for statement in whole if not is_blank(statement))
+    if not is_blank(unfinished):
+        yield unfinished
+
+
+def _print_query(lake: Lake, statement: str, form: str) -> None:
+    from sparkeval.lake.refusals import as_input_error
+
+    frame = lake.sql(sparkeval.spark_session(lake.root), statement)
+    if not frame.columns:
+        return
+    with as_input_error("The query failed"):
+        table = (frame.limit(MOST_ROWS_IN_A_TABLE + 1) if form == "table" else frame).toArrow()
+    if form == "table" and len(table) > MOST_ROWS_IN_A_TABLE:
+        log.warning("These are the first %s rows. --format csv or json prints them all.", f"{MOST_ROWS_IN_A_TABLE:,}")
+        table = table.slice(0, MOST_ROWS_IN_A_TABLE)
+    columns = [column.to_pylist(maps_as_pydicts="strict") for column in table.columns]
+    print_rows(frame.columns, zip(*columns, strict=True), form)

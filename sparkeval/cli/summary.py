@@ -1,0 +1,66 @@
+"""A result in the terminal: one table, then the answer in words."""
+
+from rich.text import Text
+
+from sparkeval.api.result import Result
+from sparkeval.cli.printing import console, print_rows, print_table
+from sparkeval.cli.terminal import errors, plain
+from sparkeval.report.answer import findings
+from sparkeval.report.results import Results, records
+from sparkeval.report.wording import NO_VALUE, SPLITS, figure, interval, number
+from sparkeval.tables import TABLES
+
+MOST_MODELS_SIDE_BY_SIDE = 3
+HEADLINES = ("roc_auc", "roc_auc_macro", "accuracy", "precision", "recall", "f1", "f1_macro")
+COUNTS = ("rows", "positives", "dropped_rows", "threshold")
+STYLES = {"good": "green", "caution": "yellow", "bad": "red", "plain": ""}
+
+
+def print_result(result: Result, form: str) -> None:
+    results = Results(result.small_tables())
+    saved = f"Saved as run {result.run_id}\nReport: {result.report_path}"
+    if form != "table":
+        rows = records(results["metrics"].assign(run_id=result.run_id))
+        print_rows(TABLES["metrics"].columns, [list(row.values()) for row in rows], form)
+    elif results.split == "all" and len(results.models) <= MOST_MODELS_SIDE_BY_SIDE:
+        _print_every_metric(results)
+    else:
+        _print_leaderboard(results)
+    words = console() if form == "table" else errors
+    words.print()
+    for finding in findings(results):
+        verdict = plain(finding.verdict, f"bold {STYLES[finding.tone]}")
+        topic = finding.topic if finding.topic.endswith("?") else f"{finding.topic}:"
+        words.print(Text.assemble(f"{topic} ", verdict, ". ", plain(finding.detail)))
+    words.print(plain(f"\n{saved}"), soft_wrap=True)
+
+
+def _cell(results: Results, metric: str, model: str, split: str | None = None, bounded: bool = True) -> str:
+    row = results.estimate(metric, model, split)
+    value = number(row["value"]) if metric in COUNTS else figure(row["value"])
+    return f"{value} ({interval(row)})" if bounded and interval(row) else value
+
+
+def _print_every_metric(results: Results) -> None:
+    names = results["metrics"]["metric"].unique()
+    rows = [[name, *(_cell(results, name, model) for model in results.models)] for name in names]
+    print_table(["metric (95% interval)", *results.models], rows)
+    undefined = results["metrics"][results["metrics"]["value"].isna()]
+    for note in undefined["note"].unique():
+        console().print(plain(f"{NO_VALUE} {note}", "dim"))
+
+
+def _print_leaderboard(results: Results) -> None:
+    others = [name for name in HEADLINES if name in results.metric_names and name != results.metric]
+    crossed = ["cv"] if results.split != "cv" and "cv" in results["metrics"]["split"].to_numpy() else []
+    rows = [
+        [
+            model,
+            *(_cell(results, results.metric, model, split, bounded=False) for split in crossed),
+            _cell(results, results.metric, model),
+            *(_cell(results, name, model, bounded=False) for name in others),
+        ]
+        for model in results.models
+    ]
+    console().print(plain(f"On the {SPLITS[results.split]}:", "bold"))
+    print_table(["model", *crossed, f"{results.metric} (95%)", *others], rows)
