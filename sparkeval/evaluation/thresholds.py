@@ -22,7 +22,8 @@ class ThresholdRule:
     Goals: `value`, a fixed probability; `maximize`, a threshold metric (one where lower is better is minimised);
     or `cost_fp` and `cost_fn`, the price of each error. Constraints: `subject_to`, such as `"precision >= 0.97"`,
     several joined by `and`; `top`, the most rows to flag; `share`, the greatest share of rows to flag. A capacity with
-    no goal is filled. Of equally good thresholds the highest wins. Raises InputError for any other combination.
+    no goal is filled. Of equally good thresholds the highest wins. Where flagging no row is cheapest, the threshold is
+    just above every score. Raises InputError for any other combination.
     """
 
     value: float | None = None
@@ -74,7 +75,7 @@ class ThresholdRule:
         constraints = tuple(parse_condition(rule) for rule in rules)
         for constraint in constraints:
             _at_threshold(constraint.metric)
-        return Search(_at_threshold(goal), sign, constraints)
+        return Search(_at_threshold(goal), sign, constraints, may_flag_none=self.cost_fp is not None)
 
 
 class Candidate(NamedTuple):
@@ -97,9 +98,12 @@ class Search:
     goal: ThresholdMetric
     sign: int
     constraints: tuple[Condition, ...]
+    may_flag_none: bool
 
     def __call__(self, series: Series, counts: Counts) -> Candidate | None:
         thresholds = counts.thresholds()
+        if self.may_flag_none and not (counts.positive.above or counts.negative.above):
+            thresholds = np.append(thresholds, np.nextafter(thresholds[-1:], np.inf))
         confusion = counts.confusion(thresholds)
         merit = self.sign * self.goal.formula(confusion)
         values = [_values(constraint, confusion) for constraint in self.constraints]
