@@ -46,7 +46,7 @@ def ingest(
     read = read_source(spark, source, lake, version=version, timestamp=timestamp, where=where, options=options)
     with step(f"Writing {table}"):
         with as_input_error(f"Cannot read {read.name}"):
-            rows = read.frame.count()
+            rows = read.rows or read.frame.count()
         if not rows:
             raise InputError(f"{read.name} has no rows, so there is nothing to ingest.")
         lake.write_dataset(read.frame, table, mode)

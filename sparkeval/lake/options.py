@@ -1,13 +1,16 @@
 """Ways to say how a file is written, for when its contents leave a doubt."""
 
-import codecs
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
 from typing import Any
 
 from sparkeval.errors import InputError, unknown
 
 FORMATS = ("csv", "json", "parquet", "orc", "delta", "xlsx")
+# The options that mean nothing for a format. All but `format` mean nothing for those that carry their own types.
+INAPT = {"csv": ("sheet",), "xlsx": ("delimiter", "encoding")}
 
 
 def _option(meaning: str) -> Any:
@@ -22,7 +25,7 @@ class ReadOptions:
     header: bool | None = _option("whether the table's first row holds the column names")
     columns: Sequence[str] | None = _option("a name for every column, in order")
     skip: int | None = _option("how many rows lie above the table")
-    sheet: str | None = _option("the workbook's sheet to read (default: the first that has cells)")
+    sheet: str | None = _option("the workbook's sheet to read (default: the first that holds a table)")
     delimiter: str | None = _option("the character between cells; also 'tab', or 'space' for runs of spaces")
     encoding: str | None = _option("the text's encoding, such as cp1250")
     decimal: str | None = _option("the decimal mark: '.' or ','")
@@ -39,11 +42,31 @@ class ReadOptions:
             raise InputError(f"The delimiter is one character, 'tab' or 'space', not {self.delimiter!r}.")
         if self.skip is not None and self.skip < 0:
             raise InputError(f"skip is a number of rows, so it cannot be {self.skip}.")
+        for name in ("columns", "missing", "text"):
+            if isinstance(words := getattr(self, name), str):
+                object.__setattr__(self, name, [words])
+        if self.date_format is not None and not _tells_the_year(self.date_format):
+            raise InputError(f"{self.date_format!r} is not a date format. Write it in strptime's codes, like %d/%m/%Y.")
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "".encode(self.encoding or "utf-8")
         except LookupError:
             raise InputError(f"There is no encoding {self.encoding!r}. Try utf-8, utf-16 or cp1252.") from None
 
     @property
     def separator(self) -> str | None:
         return {"tab": "\t", "\\t": "\t", "space": " "}.get(self.delimiter or "", self.delimiter)
+
+    def require_apt(self, format: str, source: str) -> None:
+        """Raise InputError for an option that would be ignored."""
+        for name in INAPT.get(format, [option.name for option in fields(self) if option.name != "format"]):
+            if getattr(self, name) is not None:
+                kind = "a catalog table" if format == "catalog" else format
+                raise InputError(f"{source} is read as {kind}, to which --{name.replace('_', '-')} does not apply.")
+
+
+def _tells_the_year(date_format: str) -> bool:
+    moment = datetime(2001, 2, 3, tzinfo=UTC)
+    try:
+        return datetime.strptime(moment.strftime(date_format), date_format).year == moment.year
+    except (ValueError, re.error):
+        return False

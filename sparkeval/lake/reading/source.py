@@ -1,6 +1,7 @@
 """A SOURCE as a Spark frame."""
 
-from dataclasses import dataclass, field
+import os
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -9,21 +10,35 @@ from pyspark.sql import DataFrame, SparkSession
 from sparkeval.errors import InputError
 from sparkeval.lake.layout import Layout
 from sparkeval.lake.options import ReadOptions
-from sparkeval.lake.reading.locating import locate, not_found
+from sparkeval.lake.reading.formats import read_columnar, read_json
+from sparkeval.lake.reading.locating import Place, locate, not_found
+from sparkeval.lake.reading.text import read_text
 from sparkeval.lake.reading.versions import read_catalog_table, read_delta, refuse_history
+from sparkeval.lake.reading.workbooks import read_workbooks
 from sparkeval.lake.refusals import as_input_error
+from sparkeval.progress import log
+from sparkeval.session.jars import spark_home
+
+# Where any of these is set, Spark may have been given a catalog with tables in it.
+SPARK_VARIABLES = ("SPARK_REMOTE", "SPARK_CONF_DIR", "HADOOP_CONF_DIR", "PYSPARK_GATEWAY_PORT", "PYSPARK_SUBMIT_ARGS")
 
 
 @dataclass(frozen=True)
 class Source:
+    """`version` is the Delta version that was read, and `rows` the number of rows, where reading counted them."""
+
     frame: DataFrame
     name: str
     version: int | None = None
     notes: list[str] = field(default_factory=list)
+    rows: int | None = None
 
 
 def check_source(source: str | Path, lake: Layout, options: ReadOptions | None = None) -> None:
-    locate(source, lake, (options or ReadOptions()).format)
+    """Raise InputError, before Spark is started, if the source is plainly not there."""
+    place = _place(source, lake, options or ReadOptions())
+    if place.format == "catalog" and not _may_have_a_catalog():
+        raise not_found(place.name, lake)
 
 
 def read_source(
@@ -36,18 +51,54 @@ def read_source(
     where: str | None = None,
     options: ReadOptions | None = None,
 ) -> Source:
+    """Read a lake dataset, a Delta table, a catalog table, or a file, folder or pattern of files.
+
+    A Delta table is pinned to `version`, to its state at `timestamp`, or else to its latest version. `where` is a
+    Spark SQL condition. The notes, on what was skipped or assumed, are logged too. Raises InputError if the source
+    is missing, damaged or ambiguous, or if no row meets `where`.
+    """
     options = options or ReadOptions()
-    place = locate(source, lake, options.format)
+    place = _place(source, lake, options)
+    if place.format not in ("delta", "catalog"):
+        refuse_history(place.name, version, timestamp)
     with as_input_error(f"Cannot read {place.name}"):
-        if place.format == "delta":
-            frame, version = read_delta(spark, place, version, timestamp)
-        elif place.format == "catalog":
-            if not spark.catalog.tableExists(place.name):
-                raise not_found(place.name, lake)
-            frame, version = read_catalog_table(spark, place.name, version, timestamp)
-        elif place.format == "xlsx":
-            raise InputError("Save the workbook as CSV.")
-        else:
-            refuse_history(place.name, version, timestamp)
-            frame = spark.read.load(place.spark_paths(), place.format, header=True, inferSchema=True)
-        return Source(frame.where(where) if where else frame, place.name, version, place.notes)
+        if place.format == "catalog" and not spark.catalog.tableExists(place.name):
+            raise not_found(place.name, lake)
+        read = _read(spark, place, version, timestamp, options)
+    read = replace(read, notes=place.notes + read.notes)
+    for note in read.notes:
+        log.warning("%s", note)
+    return read if where is None else replace(read, frame=_filtered(read, where), rows=None)
+
+
+def _place(source: str | Path, lake: Layout, options: ReadOptions) -> Place:
+    place = locate(source, lake, options.format)
+    options.require_apt(place.format, place.name)
+    return place
+
+
+def _read(
+    spark: SparkSession, place: Place, version: int | None, timestamp: str | datetime | None, options: ReadOptions
+) -> Source:
+    if place.format in ("delta", "catalog"):
+        read_table = read_delta if place.format == "delta" else read_catalog_table
+        frame, version = read_table(spark, place, version, timestamp)
+        return Source(frame, place.name, version)
+    if place.format in ("csv", "xlsx"):
+        frame, notes, rows = (read_text if place.format == "csv" else read_workbooks)(spark, place, options)
+        return Source(frame, place.name, None, notes, rows)
+    return Source((read_json if place.format == "json" else read_columnar)(spark, place), place.name)
+
+
+def _filtered(read: Source, where: str) -> DataFrame:
+    with as_input_error(f"Cannot keep the rows where {where}"):
+        frame = read.frame.where(where)
+        if frame.isEmpty():
+            hint = " In SQL, double quotes make text; put a column's name in `backticks`." if '"' in where else ""
+            raise InputError(f"No row of {read.name} meets the condition {where}.{hint}")
+    return frame
+
+
+def _may_have_a_catalog() -> bool:
+    running = SparkSession.getActiveSession() or SparkSession._instantiatedSession
+    return running is not None or any(map(os.environ.get, SPARK_VARIABLES)) or (spark_home() / "conf").exists()

@@ -23,9 +23,10 @@ def read_delta(
 
 
 def read_catalog_table(
-    spark: SparkSession, name: str, version: int | None, timestamp: str | datetime | None
+    spark: SparkSession, place: Place, version: int | None, timestamp: str | datetime | None
 ) -> tuple[DataFrame, int | None]:
     """As `read_delta`. A view, or a table in another format, has no version."""
+    name = place.name
     described = spark.sql(f"DESCRIBE EXTENDED {name}").collect()
     if not any(row[0] == "Provider" and row[1].lower() == "delta" for row in described):
         refuse_history(name, version, timestamp)

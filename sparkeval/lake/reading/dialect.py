@@ -1,0 +1,124 @@
+"""How a text file is written: its encoding and its delimiter. And its lines, split into cells."""
+
+import csv
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sparkeval.errors import InputError
+from sparkeval.lake.options import ReadOptions
+from sparkeval.lake.reading.cells import ROWS
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+LONGEST_CELL = 10_000_000
+SNIFFED_CHARACTERS = 500_000
+# DuckDB knows nothing of decimal commas, and would split 1,5;2,5 at them.
+DECIMAL_COMMA = re.compile(
+    r"(?m)(?<=[;\t|])([^,;\t|\n]*\d),(?=\d[^,;\t|\n]*(?:[;\t|]|$))|^([^,;\t|\n]*\d),(?=\d+\W?[;\t|])"
+)
+
+
+class QuoteError(InputError):
+    """A quoted cell does not end as it should. In a part of a file, it may just run on into the next part."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    backslash_escapes: bool
+
+    def rows(self, batches: Iterable[pa.Array], file: str) -> Iterator[pa.Array]:
+        """Batches of lines as batches of ROWS. A quoted cell may span lines, and batches."""
+        unfinished: list[str] = []
+        for lines in batches:
+            if self.delimiter == " ":
+                lines = pc.utf8_trim_whitespace(lines)
+            if unfinished or pc.any(pc.match_substring(lines, '"')).as_py():
+                rows, unfinished = self._quoted_rows(unfinished + lines.to_pylist(), file)
+                yield pa.array(rows, ROWS)
+            else:
+                yield (
+                    pc.utf8_split_whitespace(lines)
+                    if self.delimiter == " "
+                    else pc.split_pattern(lines, self.delimiter)
+                )
+        if unfinished:
+            raise _quote_error(unfinished[0], file)
+
+    def _quoted_rows(self, lines: list[str], file: str) -> tuple[list[list[str]], list[str]]:
+        """The whole rows, and the lines of a last one that is still open."""
+        ended = (line + "\n" for line in lines)
+        if self.backslash_escapes:
+            ended = (re.sub(r'\\([\\"])', lambda found: '""' if found[1] == '"' else "\\", line) for line in ended)
+        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+        reader = csv.reader(ended, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        rows, used = [], 0
+        try:
+            for row in reader:
+                rows.append(row)
+                used = reader.line_num
+        except csv.Error as error:
+            if "end of data" not in str(error):
+                raise _quote_error(lines[used], file) from None
+        return rows, lines[used:]
+
+
+def encoding_of(data: bytes, file: str, options: ReadOptions) -> str:
+    if options.encoding:
+        return options.encoding
+    found = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best()
+    if found is None:
+        raise _not_text(file)
+    return found.encoding
+
+
+def decoded(data: bytes, encoding: str, file: str) -> str:
+    try:
+        return data.decode(encoding)
+    except UnicodeError as error:
+        near = data[max(getattr(error, "start", 0) - 20, 0) :][:40].decode(encoding, "replace")
+        raise InputError(
+            f"{file} is not all in {encoding}: see {near!r}. Name its encoding with --encoding, such as cp1252."
+        ) from None
+
+
+def lines_of(text: str, file: str) -> list[str]:
+    if "\0\0" in text[:SNIFFED_CHARACTERS] or 4 * text[:100].count("\0") > len(text[:100]):
+        raise _not_text(file)
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
+
+
+def dialect_of(lines: list[str], file: str, options: ReadOptions) -> Dialect:
+    text = "\n".join(line for line in lines[options.skip or 0 :][:2000] if line.strip())
+    text = text[: text.find("\n", SNIFFED_CHARACTERS) + 1 or None]
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
+        sample = Path(folder) / "sample.csv"
+        sample.write_text(DECIMAL_COMMA.sub(r"\1\2", text) + "\n", "utf-8")
+        given = ", delim = $delimiter" if options.separator else ""
+        sniff = f"""SELECT Delimiter, "Escape" FROM sniff_csv($path, all_varchar = true, null_padding = true{given})"""
+        arguments = {"path": str(sample)} | ({"delimiter": options.separator} if options.separator else {})
+        try:
+            delimiter, escape = database.execute(sniff, arguments).fetchall()[0]
+        except duckdb.Error:
+            raise InputError(
+                f"Cannot tell how {file} is delimited. Say how with --delimiter, or check its quotes."
+            ) from None
+    return Dialect(options.separator or delimiter, escape == "\\")
+
+
+def _not_text(file: str) -> InputError:
+    return InputError(f"{file} is not text in a usual encoding. Say what it is, with --format or --encoding.")
+
+
+def _quote_error(line: str, file: str) -> QuoteError:
+    return QuoteError(
+        f"A quoted cell in {file} is not closed where it should be, in the row {line[:80]!r}. "
+        'Close it, and write a quote inside a cell as "".'
+    )

@@ -1,0 +1,148 @@
+"""Find where a table starts in the first rows of a file or a sheet, and what its columns are called."""
+
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sparkeval.errors import InputError, listed, unknown
+from sparkeval.lake.options import ReadOptions
+from sparkeval.lake.reading.shapes import is_value, missing_words
+
+JUDGED_ROWS = 200
+MOST_COLUMNS = 10_000
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Heading:
+    """`above` counts the rows before the data, the header included. `unnamed` columns are dropped if empty."""
+
+    above: int
+    header: Row | None
+    names: list[str]
+    unnamed: set[str]
+    notes: list[str]
+
+
+def find_heading(first_rows: list[Row], source: str, options: ReadOptions) -> Heading:
+    """Raises InputError if there are no rows, or if the first may be a header as well as data."""
+    skip = options.skip or 0
+    numbered = {place: row for place, row in enumerate(map(tidy, first_rows)) if place >= skip and any(row)}
+    places, rows = list(numbered), list(numbered.values())
+    if not rows:
+        raise InputError(f"{source} has no rows" + (f" below the {skip:,} that were skipped." if skip else "."))
+    if (widest := max(map(extent, rows))) > MOST_COLUMNS:
+        raise InputError(
+            f"{source} has {widest:,} columns, and the limit is {MOST_COLUMNS:,}. "
+            "Save it as Parquet, with the numbers in one array column."
+        )
+    place = None if options.header is False else _header_place(rows, source, options)
+    header = None if place is None else rows[place]
+    notes = [f"Skipped the text above the header: {listed(map(spelt, rows[:place]))}."] if place else []
+    written = header or [""] * Counter(map(len, rows)).most_common(1)[0][0]
+    if options.columns is not None:
+        width = max(map(extent, rows[place or 0 :]))
+        if not width <= len(options.columns) <= max(map(len, rows)):
+            raise InputError(f"{source} has {width:,} columns, but --columns names {len(options.columns):,}.")
+        written = list(options.columns)
+    elif header is None:
+        notes.append(f"There is no header, so the columns are _c0 to _c{len(written) - 1}. Name them with --columns.")
+    names = _distinct([name or f"_c{index}" for index, name in enumerate(written)], notes)
+    for name in options.text or ():
+        if name not in names:
+            raise unknown("column", name, names)
+    unnamed = {name for name, cell in zip(names, written, strict=True) if not cell}
+    return Heading(skip if place is None else places[place] + 1, header, names, unnamed, notes)
+
+
+def tidy(row: Row) -> Row:
+    return [unicodedata.normalize("NFC", cell).strip() for cell in row]
+
+
+def extent(row: Row) -> int:
+    """The row's length, less its trailing empty cells."""
+    return next((length for length in range(len(row), 0, -1) if row[length - 1]), 0)
+
+
+def spelt(row: Row) -> str:
+    """The start of a row, for a message."""
+    text = ", ".join(row[: extent(row)])
+    return text if len(text) <= 80 else text[:77] + "..."
+
+
+def _header_place(rows: list[Row], source: str, options: ReadOptions) -> int | None:
+    """A header shows itself by words above columns of numbers or dates."""
+    if options.header and options.skip is not None:
+        return 0
+    width = max(map(len, rows))
+    cells = pa.array([cell for row in rows for cell in row + [""] * (width - len(row))])
+    present = np.asarray(pc.and_not(pc.not_equal(cells, ""), pc.is_in(cells, missing_words(options)))).reshape(
+        -1, width
+    )
+    values = np.asarray(is_value(cells)).reshape(-1, width)
+    lower = slice(max(len(rows) // 2, 1), None)
+    of_values = 2 * values[lower].sum(axis=0) > present[lower].sum(axis=0)
+    usual = max(map(extent, rows[lower]), default=0)
+    if not of_values.any():
+        return _header_among_words(rows, usual, options)
+    words = (present & ~values)[:, of_values].sum(axis=1)
+    # A line like "Exported:, 2024-01-31" has a value in it, yet is no data.
+    is_data = [extent(row) >= min(usual, 3) and not row[0].endswith(":") for row in rows]
+    first_data = int(np.argmax(is_data & (values[:, of_values].sum(axis=1) > words)))
+    leading = range(first_data if options.skip is None else min(first_data, 1))
+    if any(words[place] or len(rows[place]) == 1 for place in leading):
+        filled = [sum(map(bool, row)) for row in rows]
+        return max(leading, key=lambda place: (filled[place] == usual, filled[place]))
+    if options.header:
+        return 0
+    return _header_of_numbers(rows, bool(words[0]), source)
+
+
+def _header_among_words(rows: list[Row], usual: int, options: ReadOptions) -> int | None:
+    """With nothing but words, a row is data if its cells come again below."""
+    titles = (options.skip is None and extent(row) == 1 < usual for row in rows)
+    place = next(place for place, is_title in enumerate(titles) if not is_title)
+    recurring = sum(_recurs(rows[place:], index) for index in range(len(rows[place])))
+    return None if not options.header and not place and 2 * recurring >= extent(rows[place]) else place
+
+
+def _header_of_numbers(rows: list[Row], has_stray_word: bool, source: str) -> int | None:
+    """The first row is mostly numbers. It is still a header if they count its columns, as pandas writes them."""
+    top = rows[0]
+    whole = {index: int(cell) for index, cell in enumerate(top) if cell.isdecimal() and len(cell) < 6}
+    counting = len(whole) > 1 and len({number - index for index, number in whole.items()}) == 1
+    over_fractions = all(not "".join(row[index : index + 1]).isdecimal() for row in rows[1:] for index in whole)
+    if counting and (has_stray_word or (over_fractions and len(rows) > 10)):
+        return 0
+    if has_stray_word or (counting and len(whole) > 2):
+        raise InputError(
+            f"The first row of {source} ({spelt(top)}) may be a header or data. Give --header or --no-header."
+        )
+    return None
+
+
+def _recurs(rows: list[Row], index: int) -> bool:
+    return bool(rows[0][index]) and any(row[index : index + 1] == [rows[0][index]] for row in rows[1:])
+
+
+def _distinct(names: list[str], notes: list[str]) -> list[str]:
+    """Spark ignores letter case. Every name that clashes is changed, so that none is taken for another."""
+    uses, taken, distinct = Counter(name.casefold() for name in names), {name.casefold() for name in names}, []
+    for name in names:
+        new, number = name, 0
+        while uses[name.casefold()] > 1 and new.casefold() in taken:
+            number += 1
+            new = f"{name}_{number}"
+        taken.add(new.casefold())
+        distinct.append(new)
+    if changed := [(old, new) for old, new in zip(names, distinct, strict=True) if old != new]:
+        notes.append(
+            f"The columns {listed(old for old, _ in changed)} have the same name, letter case aside, "
+            f"so they are called {listed(new for _, new in changed)}."
+        )
+    return distinct

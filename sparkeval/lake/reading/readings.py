@@ -1,0 +1,140 @@
+"""Settle each column's type on all of its cells, and convert them. What could be read two ways is refused."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sparkeval.errors import InputError, listed
+from sparkeval.lake.options import ReadOptions
+from sparkeval.lake.reading import dates, numbers
+from sparkeval.lake.reading.shapes import MISSING, Shapes
+
+DATE_ORDERS = {dates.DAY_FIRST, dates.MONTH_FIRST}
+DATE_SHAPES = DATE_ORDERS | {dates.PLAIN, dates.EITHER}
+NUMBER_SHAPES = set(numbers.SHAPES) - {"007"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a column. `style` is a number's decimal mark, or a date's order or format."""
+
+    kind: pa.DataType
+    missing: Counter[str]
+    style: str = ""
+    note: str | None = None
+
+    def convert(self, cells: pa.Array) -> pa.Array:
+        if self.missing:
+            cells = pc.if_else(pc.is_in(cells, pa.array(list(self.missing))), None, cells)
+        if self.style in numbers.ONLY_WITH:
+            return numbers.to_numbers(cells, self.kind, self.style)
+        if self.style in DATE_ORDERS:
+            return dates.to_moments(cells, self.kind, self.style)
+        return (dates.in_format(cells, self.style) if self.style else cells).cast(self.kind)  # type: ignore[union-attr]
+
+
+def settle(columns: dict[str, Shapes], options: ReadOptions, usual_mark: str | None) -> dict[str, Reading]:
+    """A column that does not show its own decimal mark or order of day and month takes the other columns'.
+
+    `usual_mark` is what the point in 1.234 is taken for when nothing shows it, or None if that would be a guess.
+    """
+    typed = [shapes for name, shapes in columns.items() if name not in (options.text or ())]
+    marks = {mark for shapes in typed if set(shapes.counts) <= NUMBER_SHAPES for mark in _marks(shapes)}
+    orders = {
+        order for shapes in typed if set(shapes.counts) <= DATE_SHAPES for order in DATE_ORDERS & set(shapes.counts)
+    }
+    readings = {}
+    for name, shapes in columns.items():
+        seen = set(shapes.counts)
+        if name in (options.text or ()):
+            reading = Reading(pa.string(), Counter())
+        elif seen and shapes.in_date_format:
+            timed = any(code in (options.date_format or "") for code in ("%H", "%I", "%X", "%c"))
+            reading = Reading(dates.TIMESTAMP if timed else pa.date32(), shapes.missing, options.date_format or "")
+        elif seen == {"boolean"}:
+            reading = Reading(pa.bool_(), shapes.missing)
+        elif seen and seen <= DATE_SHAPES and not seen >= DATE_ORDERS:
+            reading = _dates(name, shapes, options, orders)
+        elif seen and seen <= NUMBER_SHAPES and len(_marks(shapes)) < 2 and len(shapes.units) < 2:
+            reading = _numbers(name, shapes, options, marks, usual_mark)
+        else:
+            reading = _text(name, shapes, options)
+        readings[name] = reading
+    return readings
+
+
+def _marks(shapes: Shapes) -> set[str]:
+    return {mark for mark, telling in numbers.ONLY_WITH.items() if telling & set(shapes.counts)}
+
+
+def _numbers(name: str, shapes: Shapes, options: ReadOptions, elsewhere: set[str], usual: str | None) -> Reading:
+    seen = set(shapes.counts)
+    marks = {options.decimal} if options.decimal else _marks(shapes) or elsewhere
+    doubtful = [shapes.examples[shape][0] for shape in sorted(seen & numbers.EITHER)]
+    if doubtful and len(marks) != 1 and (usual is None or "1,234" in seen):
+        raise InputError(
+            f"The column {name!r} holds {doubtful[0]}, which may be a fraction or a number of thousands. "
+            "Name the decimal mark with --decimal . or --decimal , or keep the column as it is with --text."
+        )
+    mark = min(marks) if len(marks) == 1 else "."
+    if not seen <= numbers.readable_with(mark):
+        other = shapes.examples[min(seen - numbers.readable_with(mark))][0]
+        raise InputError(f"The decimal mark cannot be {mark!r}: the column {name!r} holds {other}. Check --decimal.")
+    fractional = bool(seen & numbers.FRACTIONS[mark]) or "%" in shapes.units
+    if "long" in seen and not fractional:
+        return _text(name, shapes, options)
+    note = None
+    if shapes.units:
+        note = f"Read {name!r} as " + (
+            "shares: 5% is 0.05." if "%" in shapes.units else f"numbers, without {min(shapes.units)}."
+        )
+    elif grouped := seen & numbers.EITHER - numbers.FRACTIONS[mark]:
+        note = f"Read {shapes.examples[min(grouped)][0]} in {name!r} as thousands, since the decimal mark is {mark!r}."
+    return Reading(pa.float64() if fractional else pa.int64(), shapes.missing, mark, note)
+
+
+def _dates(name: str, shapes: Shapes, options: ReadOptions, elsewhere: set[str]) -> Reading:
+    given = {dates.order_in(options.date_format)} if options.date_format else set()
+    own = DATE_ORDERS & set(shapes.counts)
+    if own and given and own != given:
+        example = shapes.examples[min(own)][0]
+        raise InputError(
+            f"The column {name!r} holds {example}, which does not fit --date-format {options.date_format}."
+        )
+    orders = own or given or elsewhere
+    if dates.EITHER in shapes.counts and len(orders) != 1:
+        raise InputError(
+            f"The column {name!r} holds {shapes.examples[dates.EITHER][0]}, where the day or the month may come first. "
+            "Say which with --date-format %d/%m/%Y or --date-format %m/%d/%Y, or keep the column as it is with --text."
+        )
+    return Reading(dates.TIMESTAMP if shapes.timed else pa.date32(), shapes.missing, min(orders or DATE_ORDERS))
+
+
+def _text(name: str, shapes: Shapes, options: ReadOptions) -> Reading:
+    missing = shapes.missing
+    if options.missing is None:
+        words = MISSING if "capitals" in shapes.counts else (*MISSING, "NA")
+        missing = Counter({word: count for word, count in missing.items() if word in words})
+    return Reading(pa.string(), missing, note=_why_text(name, shapes))
+
+
+def _why_text(name: str, shapes: Shapes) -> str | None:
+    """What keeps a column that is mostly numbers or dates from being read as such."""
+    seen = set(shapes.counts)
+    if "007" in seen and not seen & (numbers.FRACTIONS["."] | numbers.FRACTIONS[","]):
+        return None
+    if len(shapes.units) > 1 and seen <= NUMBER_SHAPES:
+        return f"Kept {name!r} as text: its numbers are in different units, {listed(sorted(shapes.units))}."
+    families = [("numbers", numbers.readable_with(mark)) for mark in numbers.ONLY_WITH]
+    families += [("dates", DATE_SHAPES - {order}) for order in sorted(DATE_ORDERS)]
+    what, family = max(families, key=lambda each: sum(shapes.counts[shape] for shape in each[1]))
+    strays = sum(shapes.counts[shape] for shape in seen - family)
+    if not strays or 2 * strays > shapes.counts.total():
+        return None
+    examples = listed(example[:40] for shape in sorted(seen - family) for example in shapes.examples[shape])
+    return (
+        f"Kept {name!r} as text: it holds {what}, but for {strays:,} of its cells ({examples}). "
+        "Mend those, or name them with --missing."
+    )
