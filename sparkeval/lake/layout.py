@@ -55,7 +55,10 @@ class Layout:
 
     def require_writable(self) -> None:
         """Raise SparkevalError now, rather than after the work is done."""
-        if self.is_local and not os.access(self._nearest_existing(), os.W_OK):
+        if not self.is_local:
+            # Only a write shows that the bucket is there and that these keys may write to it.
+            storage.write_text(f"{self.root}/.writable", "")
+        elif not os.access(self._nearest_existing(), os.W_OK):
             raise SparkevalError(f"Cannot write to {self.root}: it is read-only. Mend that, or name another lake.")
 
     @contextmanager

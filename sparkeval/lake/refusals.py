@@ -9,6 +9,7 @@ from pyspark.errors import PySparkException
 
 from sparkeval.errors import InputError
 from sparkeval.lake.credentials import without_secrets
+from sparkeval.lake.faults import raise_if_known
 
 
 @contextmanager
@@ -18,6 +19,7 @@ def as_input_error(lead: str) -> Iterator[None]:
         yield
     except (PySparkException, Py4JJavaError) as error:
         said = str(error)
+        raise_if_known(said)
         # Of a chain of causes, the first with an error class is the one that Spark worded for users.
         worded = re.search(r"\[[A-Z][A-Z_.0-9]+\] (.+)", said) or re.search(r"(?:Exception|Error): (.+)|(\S.*)", said)
         line = (worded[1] or worded[2]) if worded else type(error).__name__

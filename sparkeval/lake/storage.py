@@ -11,16 +11,9 @@ from pyarrow import fs
 
 from sparkeval.errors import InputError, SparkevalError
 from sparkeval.lake.credentials import without_secrets
+from sparkeval.lake.faults import DISK_TROUBLE, raise_if_known
 
 S3 = "s3a://"
-
-DISK_TROUBLE = {
-    "No space left on device": "the disk is full",
-    "Disk quota exceeded": "the disk quota is used up",
-    "Read-only file system": "the disk is read-only",
-    "Permission denied": "permission is denied",
-    "Mkdirs failed": "a folder cannot be made there",
-}
 
 
 def absolute(location: str | Path) -> str:
@@ -109,6 +102,7 @@ def reaching(location: str, doing: str) -> Iterator[None]:
         said = str(error)
         cause = next((cause for symptom, cause in DISK_TROUBLE.items() if symptom in said), None)
         if cause is None and not isinstance(error, OSError):
+            raise_if_known(said)
             raise
         cause = cause or without_secrets(" ".join(said.split())).rstrip(".")
         raise SparkevalError(f"Cannot {doing} {location}: {cause}. Mend that and run the command again.") from error

@@ -1,6 +1,8 @@
 """Delta's jars: fetched once through Spark's own resolver, then taken from a cache."""
 
 import os
+import re
+import shutil
 import subprocess
 from importlib.metadata import version
 from pathlib import Path
@@ -30,17 +32,29 @@ def s3_coordinate() -> str:
 
 
 def jars(coordinate: str) -> list[Path]:
-    """The artifact and all that it needs, under `SPARKEVAL_JARS` or else the user's cache folder."""
+    """The artifact and what it needs beyond Spark's own jars, kept in `SPARKEVAL_JARS` or else the user's cache."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sparkeval"
     folder = Path(os.environ.get("SPARKEVAL_JARS") or cache).absolute() / coordinate.replace(":", "_")
     complete = folder / "complete"
     if not complete.exists():
-        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise SparkevalError(
+                f"Cannot keep {coordinate} in {folder}: {error.strerror}. Set SPARKEVAL_JARS to a folder you can write."
+            ) from error
         with FileLock(folder / "lock"), step(f"Fetching {coordinate}, once"):
             if not complete.exists():
                 _fetch(coordinate, folder)
                 complete.touch()
-    return sorted((folder / "jars").glob("*.jar"))
+    # Spark's own copy would win anyway, and every executor is sent what is returned. Ivy names a jar GROUP_NAME.
+    in_spark = {_unversioned(jar.name) for jar in (spark_home() / "jars").glob("*.jar")}
+    fetched = sorted((folder / "jars").glob("*.jar"))
+    return [jar for jar in fetched if _unversioned(jar.name.partition("_")[2]) not in in_spark]
+
+
+def _unversioned(jar: str) -> str:
+    return re.split(r"-\d", jar)[0]
 
 
 def _fetch(coordinate: str, folder: Path) -> None:
@@ -55,3 +69,4 @@ def _fetch(coordinate: str, folder: Path) -> None:
             f"Could not fetch {coordinate} from Maven Central (details: {log_file}). Check the network, name a mirror "
             "in DEFAULT_ARTIFACT_REPOSITORY, or point SPARKEVAL_JARS at a copy of another machine's ~/.cache/sparkeval."
         )
+    shutil.rmtree(folder / "cache")

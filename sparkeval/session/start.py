@@ -2,8 +2,6 @@
 
 import os
 import re
-import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -18,9 +16,9 @@ from pyspark.sql import SparkSession
 from sparkeval.errors import SparkevalError
 from sparkeval.progress import step
 from sparkeval.session.jars import delta_coordinate, jars, s3_coordinate, spark_home
+from sparkeval.session.java import require_java
 from sparkeval.session.s3 import s3_defaults
 
-OLDEST_JAVA = 17
 DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 S3_FILE_SYSTEM = "org.apache.hadoop.fs.s3a.S3AFileSystem"
 
@@ -44,10 +42,11 @@ ONE_MACHINE_DEFAULTS = {
 }
 
 
-def spark_session(*locations: str) -> SparkSession:
+def spark_session(*locations: str, lasting_catalog: bool = False) -> SparkSession:
     """The running session, or else a new one that can read and write Delta.
 
     `locations` are the paths that the work will touch; an `s3a://` one brings the S3 connector.
+    `lasting_catalog` defaults to the Hive metastore, as `spark-sql` does, in place of a catalog in memory.
     Raises SparkevalError if Java or a jar is missing.
     """
     running = SparkSession.getActiveSession() or SparkSession._instantiatedSession
@@ -60,6 +59,8 @@ def spark_session(*locations: str) -> SparkSession:
         jvm = _jvm()
         conf = SparkConf()
         _apply_defaults(conf)
+        if lasting_catalog:
+            conf.setIfMissing("spark.sql.catalogImplementation", "hive")
         _provide(jvm, conf, DELTA_EXTENSION, delta_coordinate())
         if any(location.startswith("s3a://") for location in locations):
             _provide(jvm, conf, S3_FILE_SYSTEM, s3_coordinate())
@@ -71,13 +72,14 @@ def spark_session(*locations: str) -> SparkSession:
 def _jvm() -> Any:
     """The driver's JVM: spark-submit's, or a new one whose chatter stays off the terminal."""
     if SparkContext._gateway is None and "PYSPARK_GATEWAY_PORT" not in os.environ:
-        _require_java()
+        require_java()
         os.environ.setdefault("SPARK_DRIVER_MEMORY", "4g")
         if not (spark_home() / "conf").exists():
             os.environ.setdefault("SPARK_CONF_DIR", str(Path(__file__).parent))
         with tempfile.TemporaryFile("w+") as chatter:
+            quiet = {} if "SPARKEVAL_DEBUG" in os.environ else {"stdout": chatter, "stderr": chatter}
             try:
-                gateway = launch_gateway(popen_kwargs={} if "SPARKEVAL_DEBUG" in os.environ else {"stderr": chatter})
+                gateway = launch_gateway(popen_kwargs=quiet)
             except PySparkRuntimeError:
                 chatter.seek(0)
                 said = [line.strip() for line in chatter if not line.startswith(("\t", "WARNING"))]
@@ -85,18 +87,6 @@ def _jvm() -> Any:
         SparkContext._ensure_initialized(gateway=gateway)
     SparkContext._ensure_initialized()
     return SparkContext._jvm
-
-
-def _require_java() -> None:
-    way_out = f"Install Java {OLDEST_JAVA} or 21 (on Debian: apt install default-jre-headless), or set JAVA_HOME to it."
-    home = os.environ.get("JAVA_HOME")
-    java = shutil.which(Path(home) / "bin" / "java" if home else "java")
-    if java is None:
-        raise SparkevalError(f"Spark needs Java, and there is none {f'in {home}' if home else 'on PATH'}. {way_out}")
-    banner = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
-    found = re.search(r'version "(?:1\.)?(\d+)', banner)
-    if found and int(found[1]) < OLDEST_JAVA:
-        raise SparkevalError(f"Spark cannot run on {java}, which is Java {found[1]}. {way_out}")
 
 
 def _apply_defaults(conf: SparkConf) -> None:

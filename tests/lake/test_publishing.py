@@ -46,7 +46,7 @@ def test_a_run_stopped_at_any_step_is_unseen_and_heals(lake, spark, publish, sto
 
 def test_a_finished_run_is_replaced_only_when_asked_and_never_seen_mixed(lake, spark, publish, stored):
     publish(lake, "it", 1.0)
-    with pytest.raises(InputError, match="already exists.*--replace"):
+    with pytest.raises(InputError, match=r"already exists.*--replace"):
         publish(lake, "it", 2.0)
     opened_before = lake.sql(spark, "SELECT value FROM metrics")
 

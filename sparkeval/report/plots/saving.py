@@ -3,6 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable
+from importlib.resources import as_file, files
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,7 +17,7 @@ from sparkeval.report.results import Tables
 
 Plot = Callable[..., None]
 
-STYLE = Path(__file__).with_name("report.mplstyle")
+STYLE = files("sparkeval.report.plots") / "report.mplstyle"
 SIZE = (4.8, 3.6)
 EDGE = 6  # points
 
@@ -36,7 +37,7 @@ def save(
     kind = Path(target).suffix[1:].lower() if isinstance(target, str | Path) else "svg"
     if kind not in ("png", "svg"):
         raise InputError(f"A plot is saved as .png or .svg, and {str(target)!r} is neither.")
-    with _styling, matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+    with _styling, as_file(STYLE) as style, matplotlib.style.context(["default", style]), warnings.catch_warnings():
         if kind == "svg":
             # SVG keeps text as text, so the viewer's fonts supply the scripts that matplotlib's font lacks.
             warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")

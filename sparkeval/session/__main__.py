@@ -1,0 +1,17 @@
+"""Fetch the jars ahead of time, and print them as `--jars` takes them."""
+
+import sys
+from argparse import ArgumentParser
+
+from sparkeval.errors import SparkevalError
+from sparkeval.session.jars import delta_coordinate, jars, s3_coordinate
+from sparkeval.session.java import require_java
+
+parser = ArgumentParser(prog="python -m sparkeval.session", description=__doc__)
+parser.add_argument("--s3", action="store_true", help="add the s3a:// connector (about 640 MB)")
+coordinates = [delta_coordinate(), *([s3_coordinate()] if parser.parse_args().s3 else [])]
+try:
+    require_java()
+    print(",".join(str(jar) for coordinate in coordinates for jar in jars(coordinate)))
+except SparkevalError as error:
+    sys.exit(f"error: {error}")

@@ -1,0 +1,28 @@
+"""Evaluate `scored` and save it, in a session that sparkeval did not make. The argument is a master or an sc:// URL."""
+
+import json
+import sys
+from pathlib import Path
+
+from pyspark.sql import SparkSession
+
+import sparkeval
+
+builder = SparkSession.builder
+spark = (builder.remote if sys.argv[1].startswith("sc:") else builder.master)(sys.argv[1]).getOrCreate()
+spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", "123")
+before = spark.conf.getAll
+result = sparkeval.evaluate(spark.read.parquet("scored"), "y", "new", baseline="old", by="shop")
+seen = {
+    "changed": sorted(before.items() ^ spark.conf.getAll.items()),
+    "auc": {model: result.value("roc_auc", model=model) for model in ("old", "new")},
+    "slices": dict(result.slice_metrics.where("model = 'new' AND metric = 'roc_auc'")["slice", "value"].collect()),
+    "difference": result.comparisons.where("metric = 'roc_auc'").first().difference,
+}
+try:
+    result.save("lake")
+    query = "SELECT value FROM metrics WHERE model = 'new' AND metric = 'roc_auc'"
+    seen["saved"] = sparkeval.Lake("lake").sql(spark, query).first().value
+except sparkeval.SparkevalError as error:
+    seen["saved"] = str(error)
+Path("seen.json").write_text(json.dumps(seen))
