@@ -59,7 +59,8 @@ def held_dataset(source: DataFrame, config: Config) -> Iterator[Dataset]:
         by = slice_columns(source, config.evaluate.by)
         slices = {text: f"slice{index}" for index, text in enumerate(by)}
         sliced = [value.alias(slices[text]) for text, value in by.items()]
-        named = source.select(*_roles(source, config), *feature_columns(source, features), *sliced)
+        # Roles go last: Spark's optimiser copies the row's hash for every subset of the columns renamed after it.
+        named = source.select(*feature_columns(source, features), *sliced, *_roles(source, config))
         found = survey(named, features, config)
         frame, classes = _split(named.where(F.col(LABEL_TEXT).isNotNull()), found, source, config)
     frame = frame.persist()
