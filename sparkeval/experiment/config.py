@@ -13,8 +13,10 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_v
 
 from sparkeval.errors import InputError, unknown
 from sparkeval.evaluation import Check, ThresholdRule, parse_check
+from sparkeval.evaluation.labels import as_text
 from sparkeval.experiment.kinds import check_model
 from sparkeval.lake import ReadOptions
+from sparkeval.lake.names import checked
 from sparkeval.metrics import lookup
 from sparkeval.ml.preparation import FeatureSteps
 
@@ -24,7 +26,6 @@ DEFAULT_MODELS = {
     "forest": {"kind": "random_forest"},
     "ensemble": {"kind": "two_level_ensemble", "inputs": ["logistic", "tree", "forest"]},
 }
-MODEL_NAME = re.compile(r"\w[\w.-]{0,99}")
 MOST_FOLDS = 100
 
 
@@ -47,7 +48,9 @@ def _no_true_counts(given: Any) -> Any:
     return given
 
 
-Names = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+ONE_OR_SEVERAL = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+Names = Annotated[list[str], ONE_OR_SEVERAL]
+ClassWeights = dict[Annotated[str, BeforeValidator(as_text)], Annotated[float, Field(gt=0, allow_inf_nan=False)]]
 Steps = Annotated[FeatureSteps, _keys_of(FeatureSteps), BeforeValidator(_no_true_counts)]
 
 
@@ -93,8 +96,8 @@ class DataConfig(Section, frozen=True):
 
 
 class SplitConfig(Section, frozen=True):
-    test: float = Field(0.2, gt=0, lt=1)
-    folds: int = Field(5, ge=2, le=MOST_FOLDS)
+    test: float = Field(default=0.2, gt=0, lt=1)
+    folds: int = Field(default=5, ge=2, le=MOST_FOLDS)
     group: str | None = None
     time: str | None = None
     nested: bool = False
@@ -113,7 +116,7 @@ class ModelConfig(Section, frozen=True):
     tune_on: str | None = None
     inputs: Names = []
     features: Steps = FeatureSteps()
-    class_weight: Literal["balanced"] | dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] | None = None
+    class_weight: Literal["balanced"] | ClassWeights | None = None
 
     @model_validator(mode="after")
     def _trainable(self) -> Self:
@@ -125,7 +128,7 @@ class ModelConfig(Section, frozen=True):
 
 
 class EvaluateConfig(Section, frozen=True):
-    by: Annotated[list[str | list[str]], BeforeValidator(lambda by: [by] if isinstance(by, str) else by)] = []
+    by: Annotated[list[Annotated[Names, Field(min_length=1)]], ONE_OR_SEVERAL] = []
     checks: Names = []
     baseline: str | None = None
     metric: str | None = None
@@ -160,10 +163,7 @@ class Config(Section, frozen=True):
     @model_validator(mode="after")
     def _connected(self) -> Self:
         for name, model in self.models.items():
-            if not MODEL_NAME.fullmatch(name):
-                raise InputError(
-                    f"A model's name is also a folder's, so {name!r} must keep to letters, digits, _ and -."
-                )
+            checked("model name", name)
             for member in model.inputs:
                 if member not in self.models:
                     raise InputError(f"models.{name}.inputs: {unknown('model', member, self.models)}")

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import FractionalType, NumericType
+from pyspark.sql.types import FractionalType, NumericType, StringType, TimestampType
 
 from sparkeval.columns import find
 from sparkeval.errors import MOST_LISTED, InputError, listed
-from sparkeval.evaluation import label_text, slice_columns
+from sparkeval.evaluation import slice_columns
 from sparkeval.experiment import split
 from sparkeval.experiment.config import Config
 from sparkeval.experiment.features import candidates, leaves
@@ -91,18 +91,17 @@ def held_dataset(source: DataFrame, config: Config) -> Iterator[Dataset]:
 def _roles(source: DataFrame, config: Config) -> list[Column]:
     """The columns that are no features, under their own names."""
 
-    def number(name: str, role: str, *also: type) -> Column:
+    def number(name: str, role: str) -> Column:
         value, field = find(source, name)
-        if not isinstance(field.dataType, (NumericType, *also)):
-            wanted = "dates, times or numbers" if also else "numbers"
-            raise InputError(f"{role} needs {wanted}, but {name!r} holds {field.dataType.simpleString()}.")
+        if not isinstance(field.dataType, NumericType):
+            raise InputError(f"{role} needs numbers, but {name!r} holds {field.dataType.simpleString()}.")
         return as_number(value, field.dataType)
 
     data = config.data
     label, field = find(source, data.label)
     if isinstance(field.dataType, FractionalType):
         label = F.when(~F.isnan(label), label)
-    roles = {LABEL_TEXT: label_text(label, field.dataType)}
+    roles = {LABEL_TEXT: label.cast("string")}
     if data.cut:
         # The classes are not known until the rows are split, so until then they are all of one.
         roles = {LABEL_TEXT: F.when(label.isNotNull(), ""), TARGET: number(data.label, "A median cut")}
@@ -114,8 +113,19 @@ def _roles(source: DataFrame, config: Config) -> list[Column]:
     if config.split.group:
         roles[split.GROUP] = find(source, config.split.group)[0].cast("string")
     if config.split.time:
-        roles[split.TIME] = number(config.split.time, "A time split", *MOMENTS)
+        roles[split.TIME] = _time(source, config.split.time)
     return [value.alias(name) for name, value in roles.items()]
+
+
+def _time(source: DataFrame, name: str) -> Column:
+    value, field = find(source, name)
+    kind = field.dataType
+    if isinstance(kind, StringType):
+        # Tables are often partitioned on a date that is held as text.
+        return F.coalesce(as_number(value, kind), as_number(value.try_cast("timestamp"), TimestampType()))
+    if not isinstance(kind, (NumericType, *MOMENTS)):
+        raise InputError(f"A time split needs dates, times or numbers, but {name!r} holds {kind.simpleString()}.")
+    return as_number(value, kind)
 
 
 def _split(frame: DataFrame, found: Survey, source: DataFrame, config: Config) -> tuple[DataFrame, list[str]]:
@@ -140,22 +150,27 @@ def _split(frame: DataFrame, found: Survey, source: DataFrame, config: Config) -
 def _class_counts(frame: DataFrame, classes: list[str], config: Config) -> dict[str, list[int]]:
     """Rows per class in training and test. Raises InputError if a model would lack a class, or a fold be empty."""
     folds = config.split.folds
-    cells = pd.DataFrame(frame.groupBy(F.coalesce(FOLD, F.lit(folds)), LABEL).count().collect())
-    table = cells.set_index([0, 1])[2].unstack().reindex(range(NEVER_HELD_OUT, folds + 1), columns=range(len(classes)))
+    found = frame.groupBy(F.coalesce(FOLD, F.lit(folds)), LABEL).agg(F.count("*"), F.max(WEIGHT))
+    cells = pd.DataFrame(found.collect(), columns=[FOLD, LABEL, "rows", WEIGHT])
+    table = cells.pivot(index=FOLD, columns=LABEL, values="rows")
+    table = table.reindex(range(NEVER_HELD_OUT, folds + 1), columns=range(len(classes)))
     counts = table.fillna(0).astype(int).set_axis(classes, axis="columns")
-    training, held_out, test = counts.loc[: folds - 1], counts.loc[0 : folds - 1], counts.loc[folds]
+    training, held_out, test = counts.iloc[:-1], counts.iloc[1:-1], counts.iloc[-1]
     units = "groups" if config.split.group else "distinct times" if config.split.time else "rows"
     if not test.any() or not held_out.any(axis="columns").all():
         raise InputError(
             f"There are too few {units} for a test set and {folds} folds. Change test or folds in [split]."
         )
-    always_seen = counts.loc[NEVER_HELD_OUT] > 0 if config.split.time else (held_out > 0).sum() > 1
+    always_seen = counts.iloc[0] > 0 if config.split.time else (held_out > 0).sum(axis=0) > 1
     if rare := [name for name in classes if not always_seen[name]]:
         where = "is not in the earliest period" if config.split.time else f"is in fewer than two training {units}"
         raise InputError(
             f"The class {listed(rare)} {where}, so a fold's model would never see it. "
             "Gather more of it, or leave it out with `where` under [data]."
         )
+    weighed = set(cells[LABEL][(cells[FOLD] < folds) & (cells[WEIGHT] > 0)])
+    if weightless := [name for index, name in enumerate(classes) if index not in weighed]:
+        raise InputError(f"The weight {config.data.weight!r} is 0 in every training row of class {listed(weightless)}.")
     if thin := [name for name in classes if not held_out[name].all()]:
         log.warning("Some folds have no rows of class %s, so some of their metrics are undefined", listed(thin))
     if untested := [name for name in classes if not test[name]]:

@@ -22,9 +22,8 @@ def examples(predictions: DataFrame, rows: Rows, image: Feature | None) -> pd.Da
     columns = [feature.column for feature in [*shown, *([image] if image else [])]]
     details = rows.test.select(ROW_ID, *columns).join(F.broadcast(chosen), ROW_ID, "inner")
     table: pd.DataFrame = details.toArrow().to_pandas().sort_values(["model", "outcome", "rank"], ignore_index=True)
-    table["features"] = [
-        [(feature.name, _text(row[feature.column])) for feature in shown] for row in table.to_dict("records")
-    ]
+    entries = [[(each.name, _text(row[each.column])) for each in shown] for row in table.to_dict("records")]
+    table["features"] = pd.Series(entries, dtype=object)
     if image:
         table["image"] = [None if pixels is None else pixels.astype(float) for pixels in table[image.column]]
     return table.drop(columns=columns)

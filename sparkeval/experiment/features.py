@@ -26,7 +26,7 @@ def candidates(frame: DataFrame, config: Config) -> tuple[list[Feature], dict[st
     def named(names: Sequence[str | None]) -> list[str]:
         return [leaf for name in names if name is not None for leaf in _leaves_of(frame, name, list(types))]
 
-    never = {THE_LABEL: [data.label], "the id": [data.id], "excluded": data.exclude}
+    never: dict[str, Sequence[str | None]] = {THE_LABEL: [data.label], "the id": [data.id], "excluded": data.exclude}
     unless_asked = {"the weight": [data.weight], "the split's group": [config.split.group]}
     unless_asked["the split's time"] = [config.split.time]
     roles = {leaf: role for role, names in (unless_asked | never).items() for leaf in named(names)}

@@ -1,13 +1,16 @@
 """Judge a run's models. Thresholds and the best model are chosen on cross-validation, and only then tested."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import pandas as pd
 from pyspark.sql import functions as F
 
+from sparkeval.errors import InputError, listed
 from sparkeval.evaluation import Assessment, Labels, Request, Scorer, assess
-from sparkeval.evaluation.scan import models_of
+from sparkeval.evaluation.scan import MOST_SLICES, models_of
 from sparkeval.experiment.config import Config
 from sparkeval.experiment.rows import FOLD, LABEL, WEIGHT, Rows
 from sparkeval.experiment.training import Training
@@ -30,11 +33,17 @@ class Judgement:
 
 
 def require_judgeable(rows: Rows, config: Config) -> None:
-    """Raise InputError, before any training, for a metric or a threshold that does not suit the number of classes."""
+    """Raise InputError, before any training, for too many slices, or a metric or threshold unfit for the classes."""
     score = F.lit(0.0) if len(rows.classes) == 2 else F.array(F.lit(0.0))
     request = _request(rows, config, [Scorer("any", "score", "probability")])
     tuned_on = [model.tune_on for model in config.models.values() if model.tune_on]
     models_of(rows.frame.select(score.alias("score")), replace(request, metrics=[*request.metrics, *tuned_on]))
+    for slicing in config.evaluate.by if rows.test_rows > MOST_SLICES else ():
+        if rows.test.select([rows.slices[text] for text in slicing]).distinct().count() > MOST_SLICES:
+            raise InputError(
+                f"Slicing by {listed(slicing)} gives more than {MOST_SLICES:,} slices, which is the limit. "
+                "Slice by fewer columns or by bands, such as 'floor(age / 10)'."
+            )
 
 
 def judge(training: Training, rows: Rows, config: Config) -> Judgement:
@@ -48,11 +57,12 @@ def judge(training: Training, rows: Rows, config: Config) -> Judgement:
     with step("Evaluating"):
         out_of_fold = training.threshold_scorers if searched else scorers["cv"]
         cv = assess(scored["cv"], replace(unchecked, scorers=out_of_fold, split="cv", fold=FOLD))
-        chosen = cv.thresholds if searched else {}
+        # Every model is named, so that none has its threshold sought among the test rows.
+        chosen = {scorer.name: cv.thresholds.get(scorer.name) for scorer in scorers["test"] if searched}
         best = _best(cv, cross_validated, metric)
-        slicing = {"by": config.evaluate.by, "slices": rows.slices}
+        sliced = replace(asked, by=config.evaluate.by, slices=rows.slices)
         requests = [
-            replace(asked, split="test", thresholds=chosen, baseline=_baseline(config, asked, best), **slicing),
+            replace(sliced, split="test", thresholds=chosen, baseline=_baseline(config, asked, best)),
             replace(unchecked, scorers=scorers["train"], split="train", thresholds=chosen, dependent=FITTED),
         ]
         test, train = side_by_side(rows.frame.sparkSession, lambda each: assess(scored[each.split], each), requests)
@@ -95,11 +105,8 @@ def _baseline(config: Config, request: Request, best: str) -> str:
 
 
 def _stacked(splits: Sequence[Mapping[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
-    names = dict.fromkeys(name for tables in splits for name in tables)
-    # A column that is all NULL has no type of its own to bring to the others.
-    return {
-        name: pd.concat(
-            [tables[name].dropna(axis="columns", how="all") for tables in splits if name in tables], ignore_index=True
-        ).reindex(columns=list(dict.fromkeys(column for tables in splits for column in tables.get(name, ()))))
-        for name in names
-    }
+    parts = defaultdict(list)
+    for name, table in chain.from_iterable(tables.items() for tables in splits):
+        # A column that is all NULL has no type of its own to bring to the others.
+        parts[name].append(table.dropna(axis="columns", how="all"))
+    return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}

@@ -80,7 +80,7 @@ def _faults(frame: DataFrame, config: Config) -> dict[str, Column]:
         WEIGHT: (f"The weight {data.weight!r} is missing, negative or infinite", (weight >= 0) & (weight < math.inf)),
         ROW_ID: (f"The id {data.id!r} is missing", F.col(ROW_ID).isNotNull()),
         GROUP: (f"The group {split.group!r} is missing", F.col(GROUP).isNotNull()),
-        TIME: (f"The time {split.time!r} is missing", F.abs(TIME) < math.inf),
+        TIME: (f"The time {split.time!r} is missing, or is text that is not like 2024-12-31,", F.abs(TIME) < math.inf),
         TARGET: (f"The label {data.label!r} is infinite", F.abs(TARGET) < math.inf),
     }
     return {fault: unless(sound) for name, (fault, sound) in faults.items() if name in frame.columns}

@@ -49,6 +49,8 @@ def test_a_models_steps_lie_over_the_runs():
         ({"models": {"a": TREE | {"tune_on": "roc_acu"}}}, "Did you mean 'roc_auc'"),
         ({"models": {"tree": TREE, "b": TREE | {"inputs": ["tre"]}}}, "Did you mean 'tree'"),
         ({"models": {"a": TREE | {"inputs": ["b"]}, "b": TREE | {"inputs": ["a"]}}}, "circle: a -> b -> a"),
+        ({"evaluate": {"by": [[]]}}, "evaluate.by.0: .*at least 1"),
+        ({"models": {"_a": TREE}}, "starting with a letter"),
         ({"models": {"../a": TREE}}, "letters, digits"),
         ({"threshold": {"maximise": "f1"}}, "Did you mean 'maximize'"),
         ({"threshold": {"maximize": "recal"}}, "Did you mean 'recall'"),

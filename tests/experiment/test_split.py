@@ -88,6 +88,14 @@ def test_a_time_split_looks_forward(frame, dataset_of):
     assert sorted(row.fold for row in fitted_on) == [-1, 0, 1]
 
 
+def test_a_time_held_as_text_splits_as_the_time_itself(frame, dataset_of):
+    dated = frame.selectExpr("y", "x", "key", "string(date_add(date'2023-11-01', int(day))) AS day")
+    as_text, as_number = (dataset_of(each, {"split": {"time": "day"}}, id="key")[1] for each in (dated, frame))
+    assert folds(as_text).to_dict() == folds(as_number).to_dict()
+    with pytest.raises(InputError, match="not like 2024-12-31, in 1,000 rows"):
+        dataset_of(dated.selectExpr("y", "x", "date_format(day, 'dd/MM/yyyy') AS day"), {"split": {"time": "day"}})
+
+
 def test_a_median_cut_is_learned_on_training_rows(frame, dataset_of):
     dataset, rows = dataset_of(frame, label="x", cut="median", id="key")
     table = with_table(rows).assign(high=rows.set_index("row_id")["label"].rename(int))
@@ -114,6 +122,7 @@ def test_a_class_rarer_than_the_folds_is_kept_with_a_warning(spark, dataset_of, 
         (50, "id % 3", {"positive": 1}, "'0', '1', '2', which is more than two"),
         (500, "id / 7", {}, "limit is 100 classes"),
         (50, "id % 2", {"weight": "x"}, "weight 'x' is missing, negative or infinite in 25 rows"),
+        (50, "id % 2", {"weight": "y"}, "0 in every training row of class '0'"),
         (50, "id % 2", {"id": "y"}, "must name one row"),
         (50, "id % 2", {"exclude": ["xx"]}, "Did you mean 'x'"),
         (50, "id % 2", {"features": ["x", "y"]}, "it is the label"),

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from deltalake import DeltaTable, write_deltalake
+from deltalake import DeltaTable, QueryBuilder, write_deltalake
 
 from sparkeval.api.running import run
 
@@ -51,15 +51,23 @@ def ingested(lake):
 
 
 @pytest.fixture(scope="session")
-def stored_run(spark, lake):
+def delta_rows():
+    def read(path):
+        rows = QueryBuilder().register("t", DeltaTable(path)).execute("SELECT * FROM t").read_all()
+        return pa.table(rows).to_pandas()
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def stored_run(spark, lake, delta_rows):
     """Runs a config, and gives every table of the run as delta-rs reads it from the lake."""
 
     def make(config, run_id):
         result = run(config, lake, run_id=run_id)
 
         def read(name):
-            rows = DeltaTable(lake / "results" / name).to_pandas()
-            return rows[rows["run_id"] == run_id].reset_index(drop=True)
+            return delta_rows(lake / "results" / name).query(f"run_id == '{run_id}'").reset_index(drop=True)
 
         row = read("runs").iloc[0]
         tables = {name: read(name) for name in row["tables"]}

@@ -7,6 +7,7 @@ from sklearn import metrics
 from statsmodels.stats.multitest import multipletests
 
 from sparkeval.api.predicting import predict
+from sparkeval.experiment.config import load_config
 
 BASE = ["tree", "logistic"]
 
@@ -38,7 +39,10 @@ def assert_equal_to_scikit_learns(stored, rows):
 def test_the_pinned_version_is_read_and_recorded(churn):
     assert (churn.row["source"], churn.row["source_version"], churn.row["positive"]) == ("customers", 0, "yes")
     assert churn.class_shares["rows"].sum() == len(churn.data)
-    assert json.loads(churn.row["config"])["threshold"]["subject_to"] == "precision >= 0.85"
+
+
+def test_the_stored_config_would_repeat_the_run(churn):
+    assert load_config(json.loads(churn.row["config"])) == load_config(churn.config)
 
 
 def test_each_row_is_predicted_once_per_model_with_its_own_label(churn):
@@ -50,9 +54,7 @@ def test_each_row_is_predicted_once_per_model_with_its_own_label(churn):
 
 def test_cv_and_test_metrics_equal_scikit_learns(churn):
     for (model, split), rows in churn.predictions.groupby(["model", "split"]):
-        assert_equal_to_scikit_learns(
-            churn.metrics[churn.metrics[["model", "split"]].eq([model, split]).all(axis=1)], rows
-        )
+        assert_equal_to_scikit_learns(churn.metrics.query(f"model == '{model}' and split == '{split}'"), rows)
     for (model, fold), stored in churn.fold_metrics.groupby(["model", "fold"]):
         assert_equal_to_scikit_learns(stored, churn.predictions.query(f"model == '{model}' and fold == {fold}"))
 
@@ -82,7 +84,10 @@ def test_the_threshold_is_the_best_of_all_cross_validated_scores(churn, model):
 
 @pytest.mark.parametrize("model", [*BASE, "stack"])
 def test_a_threshold_from_fold_models_means_the_same_on_the_final_model(churn, model):
-    assert churn.values[model, "test", "precision"] == pytest.approx(0.85, abs=0.04)
+    test = churn.metrics.query("model == @model and split == 'test'").set_index("metric")
+    assert test["upper"]["precision"] >= 0.85
+    like = model if model in BASE else "logistic"
+    assert test["value"]["recall"] == pytest.approx(churn.values[like, "cv", "recall"], abs=0.05)
 
 
 def test_only_test_rows_have_intervals_and_the_others_say_why(churn):

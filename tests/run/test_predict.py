@@ -3,7 +3,6 @@ import sys
 
 import numpy as np
 import pytest
-from deltalake import DeltaTable
 
 from sparkeval.api.predicting import predict
 from sparkeval.errors import InputError
@@ -12,10 +11,10 @@ ADDED = ["score", "probability", "predicted"]
 
 
 @pytest.mark.slow
-def test_a_new_process_reproduces_the_stored_test_predictions(churn, lake):
+def test_a_new_process_reproduces_the_stored_test_predictions(churn, lake, delta_rows):
     command = ["predict", "customers", "--version", "0", "--run", "churn", "--model", "stack", "--into", "scored"]
     subprocess.run([sys.executable, "-m", "sparkeval", *command, "--lake", lake], check=True)
-    scored = DeltaTable(lake / "datasets" / "scored").to_pandas().set_index("id")
+    scored = delta_rows(lake / "datasets" / "scored").set_index("id")
     stored = churn.predictions.query("model == 'stack'")
     again = scored.loc[stored["row_id"].astype(int), ADDED]
     assert again.to_numpy().tolist() == stored[ADDED].to_numpy().tolist()
@@ -61,5 +60,5 @@ def test_a_missing_feature_is_named(churn, lake):
         predict(churn.data.head().drop(columns="fold"), run="churn", lake=lake)
 
 
-def test_no_rows_give_no_rows(spark, churn, lake):
-    assert predict("customers", where="id < 0", run="churn", model="stack", lake=lake).toPandas().empty
+def test_no_rows_give_no_rows(churn, lake):
+    assert predict(churn.data.head(0), run="churn", model="stack", lake=lake).toPandas().empty

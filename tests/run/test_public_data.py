@@ -11,11 +11,11 @@ from sparkeval.lake.reading import read_source
 @pytest.mark.parametrize(
     ("file", "data", "rows", "features", "identifiers"),
     [
-        ("ordinary/adult.csv", {"label": "column15", "positive": ">50K"}, [24_720, 7_841], 14, []),
+        ("ordinary/adult.csv", {"label": "_c14", "positive": ">50K"}, [24_720, 7_841], 14, []),
         ("ordinary/bank.csv", {"label": "y", "positive": "yes"}, [4_000, 521], 16, []),
-        ("ordinary/german.csv", {"label": "column21", "positive": 2}, [700, 300], 20, []),
+        ("ordinary/german.csv", {"label": "_c20", "positive": 2}, [700, 300], 20, []),
         ("ordinary/wdbc_kaggle.csv", {"label": "diagnosis", "positive": "M"}, [357, 212], 30, ["id"]),
-        ("studies/wdbc.data", {"label": "column2", "positive": "M"}, [357, 212], 30, ["column1"]),
+        ("studies/wdbc.data", {"label": "_c1", "positive": "M"}, [357, 212], 30, ["_c0"]),
         ("studies/Raisin_Dataset.xlsx", {"label": "Class", "positive": "Besni"}, [450, 450], 7, []),
     ],
 )

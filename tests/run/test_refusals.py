@@ -2,6 +2,7 @@ import pytest
 
 from sparkeval.api import running
 from sparkeval.errors import InputError
+from sparkeval.experiment import judging
 
 DATA = {"source": "customers", "label": "churn", "positive": "yes"}
 
@@ -32,9 +33,10 @@ def test_before_spark_starts(churn, lake, monkeypatch, config, run_id, message):
     [
         ({"data": DATA | {"label": "chrun"}}, "Did you mean 'churn'"),
         ({"data": DATA | {"version": 9}}, "9"),
-        ({"data": DATA | {"where": "id < 0"}}, "no rows"),
+        ({"data": DATA | {"where": "id < 0"}}, "No row .* meets"),
         ({"evaluate": {"by": ["lable"]}}, "Did you mean 'label'"),
         ({"evaluate": {"by": ["int(label)"]}}, "cannot be cast"),
+        ({"evaluate": {"by": ["id"]}}, "more than 5 slices"),
         ({"evaluate": {"metric": "f1_macro"}}, "With two, use f1"),
         ({"data": {"source": "customers", "label": "fold"}, "threshold": {"maximize": "f1"}}, "no threshold to set"),
         ({"data": {"source": "customers", "label": "fold"}, "evaluate": {"checks": ["f1 > 0"]}}, "needs an average"),
@@ -42,6 +44,7 @@ def test_before_spark_starts(churn, lake, monkeypatch, config, run_id, message):
 )
 def test_before_any_training_and_with_the_lake_as_it_was(churn, lake, monkeypatch, config, message):
     monkeypatch.delattr(running, "train")
+    monkeypatch.setattr(judging, "MOST_SLICES", 5)
     before = files(lake)
     with pytest.raises(InputError, match=message):
         running.run({"data": DATA} | config, lake)

@@ -43,7 +43,7 @@ class Moments:
     def correlations(self) -> Floats:
         """Pearson's, and NaN for a constant."""
         spread = np.sqrt(np.where(self.squares > 0, self.squares, np.nan))
-        return np.clip(self.products / np.outer(spread, spread[self.against]), -1, 1)
+        return np.asarray(np.clip(self.products / np.outer(spread, spread[self.against]), -1, 1))
 
 
 def array_moments(frame: DataFrame, values: Column) -> Moments:

@@ -32,7 +32,8 @@ def scan(frame: DataFrame, of_block: Callable[[pa.Table], State], merge: Callabl
     rows = frame.coalesce(MOST_TASKS).mapInArrow(task, "state binary").collect()
     if not rows:
         raise InputError("There are no rows to learn from.")
-    return reduce(merge, (pickle.loads(row.state) for row in rows))
+    states: Iterator[State] = (pickle.loads(row.state) for row in rows)
+    return reduce(merge, states)
 
 
 def _blocks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:

@@ -11,6 +11,7 @@ from pyspark.ml.functions import array_to_vector, vector_to_array
 from pyspark.ml.linalg import Vectors
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.functions import pandas_udf
 
 from sparkeval.ml.preparation.steps import Feature
 
@@ -158,5 +159,5 @@ def _projected(values: Column, centre: list[float], components: list[list[float]
     def project(rows: pd.Series) -> pd.Series:
         return pd.Series(list((np.stack(rows.tolist()) - origin) @ axes))
 
-    projected: Column = F.pandas_udf(project, "array<double>")(values)  # type: ignore[call-overload]
+    projected: Column = pandas_udf(project, "array<double>")(values)  # type: ignore[call-overload]
     return projected
