@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pyspark.sql import DataFrame
 from pyspark.sql.types import ArrayType, DataType, MapType, NullType, StructType
 
-from sparkeval.columns import column
+from sparkeval.columns import column, quoted
 from sparkeval.errors import InputError, listed
 from sparkeval.lake import storage
 from sparkeval.lake.lake import Lake
@@ -16,6 +16,7 @@ from sparkeval.progress import log
 
 NEEDS_COLUMN_MAPPING = re.compile(r"[ ,;{}()=\n\t]")
 WHOLE_NUMBERS = ("tinyint", "smallint", "int", "bigint")
+WIDENINGS = (("float", "double"), ("date", "timestamp"))
 EXACT_IN_A_DOUBLE = 2**53
 
 
@@ -25,16 +26,43 @@ def write_dataset(lake: Lake, frame: DataFrame, name: str, mode: str) -> None:
     frame = frame.withColumns({f.name: column(f.name).cast("string") for f in frame.schema if f.dataType == NullType()})
     with as_input_error(f"Cannot write the table {name!r}"), lake.writing(f"dataset-{name.lower()}"):
         lake.check_dataset(name, mode)
-        if mode == "append" and storage.is_delta(path):
-            frame = _fitted(frame, frame.sparkSession.read.format("delta").load(storage.for_spark(path)).schema, name)
-        writer = frame.write.format("delta")
-        if any(NEEDS_COLUMN_MAPPING.search(field) for field in _field_names(frame.schema)):
-            writer = writer.option("delta.columnMapping.mode", "name")
-        if mode == "overwrite":
-            writer = writer.option("overwriteSchema", True)
-        writer.mode("overwrite" if mode == "overwrite" else "append").save(storage.for_spark(path))
+        if not storage.is_delta(path):
+            _create(frame, path)
+        elif mode == "append":
+            stored = frame.sparkSession.read.format("delta").load(storage.for_spark(path)).schema
+            _fitted(frame, stored, name).write.format("delta").mode("append").save(storage.for_spark(path))
+        else:
+            _replace(frame, path)
     if in_queries(name) != name:
         log.warning("A result table is also called %s, so in SQL this one is %s.", name, in_queries(name))
+
+
+def _create(frame: DataFrame, path: str) -> None:
+    was_empty = not storage.names_in(path)
+    try:
+        frame.write.format("delta").options(**_properties(frame)).mode("append").save(storage.for_spark(path))
+    except Exception:
+        if was_empty and not storage.is_delta(path):
+            storage.remove(path)
+        raise
+
+
+def _replace(frame: DataFrame, path: str) -> None:
+    """One commit that keeps the history and, unlike a plain overwrite, turns on what the new columns need."""
+    writer = frame.writeTo(f"delta.{quoted(storage.for_spark(path))}").using("delta")
+    for key, value in _properties(frame).items():
+        writer = writer.tableProperty(key, value)
+    writer.replace()
+
+
+def _properties(frame: DataFrame) -> dict[str, str]:
+    """These shut out older readers, so only the tables that need them get them."""
+    properties = {}
+    if any(NEEDS_COLUMN_MAPPING.search(field) for field in _field_names(frame.schema)):
+        properties["delta.columnMapping.mode"] = "name"
+    if '"timestamp_ntz"' in frame.schema.json():
+        properties["delta.feature.timestampNtz"] = "supported"
+    return properties
 
 
 def _fitted(frame: DataFrame, stored: StructType, name: str) -> DataFrame:
@@ -50,14 +78,14 @@ def _fitted(frame: DataFrame, stored: StructType, name: str) -> DataFrame:
     if changes:
         raise InputError(
             f"Cannot append these rows to {name!r}: {'; '.join(changes)}. "
-            "Mend them, write to another table, or replace this one with --overwrite."
+            "Mend them (--text keeps a file's column as text), write to another table, or give --overwrite."
         )
     return frame.select([column(field.name).cast(field.dataType).alias(field.name) for field in stored])
 
 
 def _fits(frame: DataFrame, name: str, stored: str) -> bool:
     given, values = frame.schema[name].dataType.simpleString(), column(name)
-    if given == stored or (given in WHOLE_NUMBERS and stored == "bigint") or (given, stored) == ("float", "double"):
+    if given == stored or (given in WHOLE_NUMBERS and stored == "bigint") or (given, stored) in WIDENINGS:
         return True
     # A file's types come from its values, so one batch may happen to hold only whole numbers, or none at all.
     if given in WHOLE_NUMBERS and stored == "double":

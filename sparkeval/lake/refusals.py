@@ -21,7 +21,8 @@ def as_input_error(lead: str) -> Iterator[None]:
         said = str(error)
         raise_if_known(said)
         # Of a chain of causes, the first with an error class is the one that Spark worded for users.
-        worded = re.search(r"\[[A-Z][A-Z_.0-9]+\] (.+)", said) or re.search(r"(?:Exception|Error): (.+)|(\S.*)", said)
+        worded = re.search(r"\[(?!TASK_WRITE_FAILED)[A-Z][A-Z_.0-9]+\] (.+)", said)
+        worded = worded or re.search(r"(?:Exception|Error): (.+)|(\S.*)", said)
         line = (worded[1] or worded[2]) if worded else type(error).__name__
         line = re.sub(r" ?SQLSTATE: \w+;?", "", line).rstrip("; ")
         raise InputError(f"{lead}: {without_secrets(line)}") from error

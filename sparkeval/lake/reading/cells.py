@@ -34,7 +34,7 @@ class Part:
     file: str
     is_start: bool
     batches: Iterable[pa.Array]
-    partition: dict[str, str] = field(default_factory=dict)
+    partition: dict[str, str | None] = field(default_factory=dict)
 
 
 @dataclass
@@ -113,7 +113,9 @@ def columns_of(part: Part, heading: Heading, oddities: Shapes) -> Iterator[pa.Re
         if len(rows):
             columns = dict(zip(heading.names, _columns(rows, heading, part.file, oddities), strict=True))
             count = len(columns[heading.names[0]])
-            yield pa.record_batch({name: pa.repeat(value, count) for name, value in part.partition.items()} | columns)
+            for name, value in part.partition.items():
+                columns.setdefault(name, pa.repeat(pa.scalar(value, pa.string()), count))
+            yield pa.record_batch(columns)
 
 
 def _require_header(found: list[str], header: list[str], file: str) -> None:
@@ -151,7 +153,7 @@ def _columns(rows: pa.Array, heading: Heading, file: str, oddities: Shapes) -> l
     note("empty", (filled == 0) & ((lengths > 1) | (width == 1)))
     note("header", repeats)
     note("short", (filled > 0) & (lengths < (extent(heading.header or []) or width)))
-    note("totals", np.asarray(pc.match_substring_regex(columns[0], TOTALS).fill_null(False)) & (filled < width))
+    note("totals", np.asarray(pc.match_substring_regex(columns[0], TOTALS).fill_null(False)))
     kept = (filled > 0) & ~repeats
     return columns if kept.all() else [column.filter(kept) for column in columns]
 
@@ -160,7 +162,6 @@ def _tidy(cells: pa.Array) -> pa.Array:
     cells = pc.utf8_trim_whitespace(cells)
     accented = pc.invert(pc.string_is_ascii(cells))
     if pc.any(accented).as_py():
-        # macOS stores an accent apart from its letter, which would make two categories of one.
         written = cells.filter(accented).dictionary_encode()
         composed = pa.array(tidy(written.dictionary.to_pylist())).take(written.indices)
         cells = pc.replace_with_mask(cells, accented, composed)

@@ -1,6 +1,7 @@
 """How a text file is written: its encoding and its delimiter. And its lines, split into cells."""
 
 import csv
+import math
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -40,17 +41,23 @@ class Dialect:
         for lines in batches:
             if self.delimiter == " ":
                 lines = pc.utf8_trim_whitespace(lines)
-            if unfinished or pc.any(pc.match_substring(lines, '"')).as_py():
+            if unfinished or not self._splits_plainly(lines):
                 rows, unfinished = self._quoted_rows(unfinished + lines.to_pylist(), file)
                 yield pa.array(rows, ROWS)
+            elif self.delimiter == " ":
+                yield pc.utf8_split_whitespace(pc.replace_substring(lines, '"', ""))
             else:
-                yield (
-                    pc.utf8_split_whitespace(lines)
-                    if self.delimiter == " "
-                    else pc.split_pattern(lines, self.delimiter)
-                )
+                yield pc.split_pattern(pc.replace_substring(lines, '"', ""), self.delimiter)
         if unfinished:
             raise _quote_error(unfinished[0], file)
+
+    def _splits_plainly(self, lines: pa.Array) -> bool:
+        """Whether quotes only wrap cells that do not need them. Arrow splits such lines many times faster."""
+        between = f"\\x{{{ord(self.delimiter):x}}}"
+        cell = f'(?:"[^"{between}]*"|[^"{between}]*)'
+        quoted = lines.filter(pc.match_substring(lines, '"'))
+        plain = pc.all(pc.match_substring_regex(quoted, f"^{cell}(?:{between}{cell})*$"), min_count=0).as_py()
+        return bool(plain) and not self.backslash_escapes
 
     def _quoted_rows(self, lines: list[str], file: str) -> tuple[list[list[str]], list[str]]:
         """The whole rows, and the lines of a last one that is still open."""
@@ -73,10 +80,11 @@ class Dialect:
 def encoding_of(data: bytes, file: str, options: ReadOptions) -> str:
     if options.encoding:
         return options.encoding
-    found = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=1.0).best()
-    if found is None:
+    # Its own ranking judges prose, and takes a UTF-8 table of prices for cp1252. So take the strictest that fits.
+    fitting = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+    if not fitting:
         raise _not_text(file)
-    return found.encoding
+    return min((match.encoding for match in fitting), key=ENCODINGS.index)
 
 
 def decoded(data: bytes, encoding: str, file: str) -> str:
@@ -114,7 +122,7 @@ def dialect_of(lines: list[str], file: str, options: ReadOptions) -> Dialect:
 
 
 def _not_text(file: str) -> InputError:
-    return InputError(f"{file} is not text in a usual encoding. Say what it is, with --format or --encoding.")
+    return InputError(f"{file} is not text in a usual encoding. Say what it is, with --input-format or --encoding.")
 
 
 def _quote_error(line: str, file: str) -> QuoteError:

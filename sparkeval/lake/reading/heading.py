@@ -61,7 +61,8 @@ def find_heading(first_rows: list[Row], source: str, options: ReadOptions) -> He
 
 
 def tidy(row: Row) -> Row:
-    return [unicodedata.normalize("NFC", cell).strip() for cell in row]
+    """Cells that look alike are made alike: macOS stores an accent apart, and web pages use no-break spaces."""
+    return [unicodedata.normalize("NFC", cell).replace("\u00a0", " ").strip() for cell in row]
 
 
 def extent(row: Row) -> int:

@@ -1,6 +1,7 @@
 """Large text files: Spark hands out their lines, and each task turns its own into cells."""
 
 import pickle
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -77,7 +78,7 @@ class LargeText:
 
     def _columns(self, batches: Batches, oddities: Shapes) -> Batches:
         for (uri, offset), pieces in groupby(_pieces(batches), key=lambda piece: piece[0]):
-            file = unquote(uri).removeprefix("file:")
+            file = re.sub("^file:/+", "/", unquote(uri))
             rows = self.dialect.rows((self._decoded(lines, file) for _, lines in pieces), file)
             yield from columns_of(Part(file, offset == 0, rows, self.place.partition(file)), self.heading, oddities)
 

@@ -1,6 +1,7 @@
 """What a SOURCE names: a dataset, a Delta table, files of one format, or a catalog table. Needs no JVM."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -29,6 +30,7 @@ UNREAD_SUFFIXES = {
 FORMAT_OF = {suffix: name for name, suffixes in SUFFIXES.items() for suffix in suffixes}
 WAY_OUT_OF = {suffix: way_out for way_out, suffixes in UNREAD_SUFFIXES.items() for suffix in suffixes}
 CATALOG_NAME = re.compile(r"(\w+|`[^`]+`)(\.(\w+|`[^`]+`)){0,2}")
+NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -43,10 +45,10 @@ class Place:
     whole_folder: bool = False
     notes: list[str] = field(default_factory=list)
 
-    def partition(self, file: str) -> dict[str, str]:
+    def partition(self, file: str) -> dict[str, str | None]:
         """The columns that a file's `name=value` folders stand for."""
         pairs = (part.partition("=") for part in file.removeprefix(self.folder).split("/")[:-1])
-        return {unquote(name): unquote(value) for name, equals, value in pairs if equals}
+        return {unquote(name): None if value == NO_VALUE else unquote(value) for name, equals, value in pairs if equals}
 
     def spark_paths(self) -> list[str]:
         """Spark takes every path for a pattern, and lists a folder much faster than its files one by one."""
@@ -79,8 +81,7 @@ def locate(source: str | Path, lake: Layout, format: str | None) -> Place:
         raise InputError(f"{text} is a pipe or a device, which Spark cannot read. Save it to a file first.")
     if wildcard := WILDCARD.search(path):
         folder = path[: wildcard.start()].rpartition("/")[0]
-        pattern = path[len(folder) + 1 :].split("/")
-        files = [file for file in _files_under(folder) if _matches(file[len(folder) + 1 :].split("/"), pattern)]
+        files = sorted(set(_matching(folder, path[len(folder) + 1 :].split("/"))))
         return _of_many(path, folder, files, format)
     if CATALOG_NAME.fullmatch(text) and _suffix(text) not in FORMAT_OF | WAY_OUT_OF:
         return Place(text, "catalog")
@@ -111,10 +112,8 @@ def _of_many(name: str, folder: str, files: list[str], format: str | None) -> Pl
     formats = sorted({format or _format(file) for file in chosen or files[:1]})
     if len(formats) > 1 or not chosen:
         kinds = listed(sorted({_suffix(file) for file in files}))
-        raise InputError(f"{name} holds {kinds} files. Say which to read, with --format or a pattern like '*.csv'.")
-    if any(storage.is_delta(above) for above in {file.rpartition("/")[0] for file in chosen if formats == ["parquet"]}):
         raise InputError(
-            f"{name} reaches into a Delta table, whose files may hold deleted rows. Name one table's folder."
+            f"{name} holds {kinds} files. Say which to read, with --input-format or a pattern like '*.csv'."
         )
     others = [file[len(folder) + 1 :] for file in sorted(set(files) - set(chosen))]
     notes = [f"Left out files that are not {formats[0]}: {listed(others)}."] if others else []
@@ -128,22 +127,35 @@ def _kind(path: str) -> fs.FileType:
 
 
 def _files_under(folder: str) -> list[str]:
+    return sorted(path for path, is_file in _entries(folder, recursive=True).items() if is_file)
+
+
+def _matching(folder: str, pattern: list[str]) -> Iterator[str]:
+    """The files that match, and those in the folders that do. `**` stands for any number of folders."""
+    first, *rest = pattern
+    if first == "**" and rest:
+        yield from _matching(folder, rest)
+    for path, is_file in _entries(folder, recursive=False).items():
+        if not fnmatchcase(path.rpartition("/")[2], first):
+            continue
+        if not rest:
+            yield from [path] if is_file else _files_under(path)
+        elif not is_file:
+            yield from _matching(path, pattern if first == "**" else rest)
+
+
+def _entries(folder: str, recursive: bool) -> dict[str, bool]:
+    """The folders, and the files that have contents, with whether each is a file."""
     if _kind(folder or "/") != fs.FileType.Directory:
-        return []
+        return {}
     system, inside = storage.file_system(folder)
     with storage.reaching(folder, "read"):
-        entries = system.get_file_info(fs.FileSelector(inside, recursive=True))
-    below = (entry.path[len(inside) :] for entry in entries if entry.is_file and entry.size)
-    return sorted(folder + path for path in below if not any(map(_is_hidden, path.split("/"))))
-
-
-def _matches(parts: list[str], pattern: list[str]) -> bool:
-    """Whether the pattern matches the path, or a folder above it. `**` stands for any number of folders."""
-    if not pattern or not parts:
-        return not pattern
-    if pattern[0] == "**":
-        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
-    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
+        entries = system.get_file_info(fs.FileSelector(inside or "/", recursive=recursive))
+    below = {entry.path[len(inside) :]: entry.is_file for entry in entries if entry.size or not entry.is_file}
+    if log := next((path for path in below if path.endswith("/_delta_log")), None):
+        table = folder + log.removesuffix("/_delta_log")
+        raise InputError(f"{table} is a Delta table, whose files may hold deleted rows. Name that folder alone.")
+    return {folder + path: is_file for path, is_file in below.items() if not any(map(_is_hidden, path.split("/")))}
 
 
 def _is_hidden(name: str) -> bool:

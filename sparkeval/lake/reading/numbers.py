@@ -11,18 +11,22 @@ _LEAD = r"[1-9]\d{0,2}"
 _EXPONENT = r"[eE][-+]?\d{1,3}"
 
 
-def _written(digits: str) -> str:
-    sign, currency = f"[-+{_MINUS}]?", f"[$€£¥][{_SPACES}]?"
-    return f"^(?:{sign}(?:{currency})?|{currency}{sign})(?:{digits})(?:[{_SPACES}]?{UNIT})?$"
+def _written(digits: str, accounting: bool = True) -> str:
+    """Accountants write -1.50 as (1.50) or 1.50-. Around a whole number, those marks more often make a code."""
+    sign, currency, unit = f"[-+{_MINUS}]?", f"(?:[$€£¥][{_SPACES}]?)?", f"(?:[{_SPACES}]?{UNIT})?"
+    signed = f"(?:{sign}{currency}|{currency}{sign})(?:{digits}){unit}"
+    debit = rf"\({currency}(?:{digits}){unit}\)|(?:{digits})-"
+    return f"^(?:{signed}|{debit})$" if accounting else f"^{signed}$"
 
 
 def _fraction(mark: str, thousands: str) -> str:
-    return _written(rf"(?:\d*|{_LEAD}(?:[{thousands}{_GAPS}]\d{{3}})+)[{mark}]\d+(?:{_EXPONENT})?|\d+[{mark}]")
+    plain = _written(rf"(?:\d*|{_LEAD}(?:[{thousands}{_GAPS}]\d{{3}})+)[{mark}]\d+|\d+[{mark}]")
+    return rf"{plain}|^[-+{_MINUS}]?(?:\d*[{mark}]\d+|\d+[{mark}]){_EXPONENT}$"
 
 
 # A cell has the first shape that it matches.
 SHAPES = {
-    "whole": _written(rf"0|[1-9]\d{{0,17}}|{_LEAD}(?:[{_GAPS}]\d{{3}}){{1,5}}"),
+    "whole": _written(rf"0|[1-9]\d{{0,17}}|{_LEAD}(?:[{_GAPS}]\d{{3}}){{1,5}}", accounting=False),
     "1.234": _written(rf"{_LEAD}\.\d{{3}}"),
     "1.5": _fraction(".", ","),
     "1,234": _written(rf"{_LEAD},\d{{3}}"),
@@ -30,7 +34,7 @@ SHAPES = {
     "1,234,567": _written(rf"{_LEAD}(?:,\d{{3}}){{2,5}}"),
     # Three points would take in IP addresses.
     "1.234.567": _written(rf"{_LEAD}(?:\.\d{{3}}){{2}}"),
-    "1e5": _written(rf"\d+{_EXPONENT}|(?i:inf|infinity)"),
+    "1e5": rf"^[-+]?(?:\d+{_EXPONENT}|(?i:inf|infinity))$",
     "long": r"^[-+]?[1-9]\d+$",
     "007": r"^0\d+$",
 }
@@ -46,9 +50,10 @@ def readable_with(mark: str) -> set[str]:
 
 def to_numbers(cells: pa.Array, kind: pa.DataType, mark: str) -> pa.Array:
     """Each is rounded once, from its digits, so a float that was written in full comes back the same."""
-    if pc.any(pc.match_substring_regex(cells, r"[^-0-9.e]" if mark == "." else "[^-0-9]")).as_py():
+    if pc.any(pc.match_substring_regex(cells, "[^-0-9.e]|-$" if mark == "." else "[^-0-9]|-$")).as_py():
         thousands = "," if mark == "." else "."
         cells = pc.replace_substring_regex(cells, f"[{thousands}{_GAPS}$€£¥+]", "")
+        cells = pc.replace_substring_regex(cells, r"^\((.*)\)$|^(.*)-$", r"-\1\2")
         for written, plain in ((",", "."), (_MINUS, "-"), ("%", "e-2")):
             cells = pc.replace_substring(cells, written, plain)
     return cells.cast(kind)

@@ -10,9 +10,9 @@ from pyspark.sql import DataFrame, SparkSession
 from sparkeval.errors import InputError
 from sparkeval.lake.layout import Layout
 from sparkeval.lake.options import ReadOptions
-from sparkeval.lake.reading.formats import read_columnar, read_json
+from sparkeval.lake.reading.formats import READERS
 from sparkeval.lake.reading.locating import Place, locate, not_found
-from sparkeval.lake.reading.text import read_text
+from sparkeval.lake.reading.text import layout_of, read_text
 from sparkeval.lake.reading.versions import read_catalog_table, read_delta, refuse_history
 from sparkeval.lake.reading.workbooks import read_workbooks
 from sparkeval.lake.refusals import as_input_error
@@ -35,8 +35,11 @@ class Source:
 
 
 def check_source(source: str | Path, lake: Layout, options: ReadOptions | None = None) -> None:
-    """Raise InputError, before Spark is started, if the source is plainly not there."""
-    place = _place(source, lake, options or ReadOptions())
+    """Raise InputError, before Spark is started, if the source is plainly not there, or its start cannot be read."""
+    options = options or ReadOptions()
+    place = _place(source, lake, options)
+    if place.format == "csv":
+        layout_of(place.files[0], options)
     if place.format == "catalog" and not _may_have_a_catalog():
         raise not_found(place.name, lake)
 
@@ -68,7 +71,7 @@ def read_source(
     read = replace(read, notes=place.notes + read.notes)
     for note in read.notes:
         log.warning("%s", note)
-    return read if where is None else replace(read, frame=_filtered(read, where), rows=None)
+    return read if where is None else _filtered(read, where)
 
 
 def _place(source: str | Path, lake: Layout, options: ReadOptions) -> Place:
@@ -87,16 +90,18 @@ def _read(
     if place.format in ("csv", "xlsx"):
         frame, notes, rows = (read_text if place.format == "csv" else read_workbooks)(spark, place, options)
         return Source(frame, place.name, None, notes, rows)
-    return Source((read_json if place.format == "json" else read_columnar)(spark, place), place.name)
+    return Source(READERS[place.format](spark, place), place.name)
 
 
-def _filtered(read: Source, where: str) -> DataFrame:
+def _filtered(read: Source, where: str) -> Source:
+    """Counting tries the condition on every row, so that it cannot fail in the middle of later work."""
     with as_input_error(f"Cannot keep the rows where {where}"):
         frame = read.frame.where(where)
-        if frame.isEmpty():
-            hint = " In SQL, double quotes make text; put a column's name in `backticks`." if '"' in where else ""
-            raise InputError(f"No row of {read.name} meets the condition {where}.{hint}")
-    return frame
+        rows = frame.count()
+    if not rows:
+        hint = " In SQL, double quotes make text; put a column's name in `backticks`." if '"' in where else ""
+        raise InputError(f"No row of {read.name} meets the condition {where}.{hint}")
+    return replace(read, frame=frame, rows=rows)
 
 
 def _may_have_a_catalog() -> bool:

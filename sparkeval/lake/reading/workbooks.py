@@ -40,9 +40,9 @@ def _sheet(data: bytes, file: str, options: ReadOptions) -> tuple[list[list[str]
         if options.sheet is not None and options.sheet not in workbook.sheet_names:
             raise unknown("sheet", options.sheet, workbook.sheet_names)
         names = workbook.sheet_names if options.sheet is None else [options.sheet]
-        sheets = [workbook.get_sheet_by_name(name) for name in names]
+        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     except CalamineError as error:
-        raise InputError(f"{file} is not a workbook that can be opened ({error}). Check --format.") from None
+        raise InputError(f"{file} is not a workbook that can be opened ({error}). Check --input-format.") from None
     # A sheet of notes is one column wide, or a line or two long.
     sheet = next(
         (sheet for sheet in sheets if sheet.width > 1 and sheet.height > 2), max(sheets, key=lambda each: each.height)
