@@ -1,0 +1,1 @@
+"""Every feature beside its peers, in one run. See docs/performance.md."""

@@ -1,0 +1,45 @@
+"""`python -m benchmarks [GROUP [CASE...]]` prints the table of docs/performance.md."""
+
+import argparse
+import os
+import subprocess
+import sys
+
+from pyspark.sql import SparkSession
+
+from benchmarks import commands, evaluating, scaling, training
+from benchmarks.timing import HEADER
+from sparkeval import spark_session
+
+GROUPS = ["evaluating", "scaling", "training", "commands"]
+
+
+def untuned(heap):
+    """Spark's own defaults, as in a caller's session."""
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    settings = {"spark.driver.memory": heap, "spark.driver.host": "127.0.0.1", "spark.log.level": "ERROR"}
+    return SparkSession.builder.config(map=settings | {"spark.ui.showConsoleProgress": "false"}).getOrCreate()
+
+
+def lines(group, only):
+    if group == "commands":
+        yield from commands.cold()
+        return
+    module = {"evaluating": evaluating, "scaling": scaling, "training": training}[group]
+    spark = spark_session() if module is training else untuned("2g" if module is scaling else "4g")
+    for case in module.CASES:
+        if not only or case.__name__ in only:
+            yield from case(spark)
+
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks")
+parser.add_argument("group", nargs="?", choices=GROUPS)
+parser.add_argument("cases", nargs="*", help="the names of functions in the group's module")
+given = parser.parse_args()
+if given.group:
+    print(f"\n{HEADER}", flush=True)
+    for line in lines(given.group, given.cases):
+        print(line, flush=True)
+else:
+    for group in GROUPS:
+        subprocess.run([sys.executable, "-m", "benchmarks", group], check=True)

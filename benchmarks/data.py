@@ -1,0 +1,79 @@
+"""Seeded tables of scores, written once as Parquet."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+FOLDER = Path(tempfile.gettempdir()) / "sparkeval-benchmarks"
+FILE_ROWS = 2_500_000
+
+
+def scores(random, y):
+    return 1 / (1 + np.exp(0.8 - 1.3 * y - random.normal(size=len(y))))
+
+
+def plain(random, rows, prevalence=0.3):
+    y = (random.random(rows) < prevalence).astype(np.int32)
+    return {"y": y, "s": scores(random, y)}
+
+
+def mixed(random, rows):
+    columns = plain(random, rows)
+    return columns | {
+        "other": scores(random, columns["y"]),
+        "tied": columns["s"].round(3),
+        "w": random.uniform(0.5, 2, rows),
+        "thousand": random.integers(0, 1_000, rows, np.int32),
+        "many": random.integers(0, 100_000, rows, np.int32),
+    }
+
+
+def skewed(random, rows):
+    slices = np.where(random.random(rows) < 0.99, 0, random.integers(1, 100, rows)).astype(np.int32)
+    return plain(random, rows) | {"constant": np.full(rows, 0.5), "skewed": slices}
+
+
+def models(random, rows):
+    y = plain(random, rows)["y"]
+    return {"y": y} | {f"s{n}": scores(random, y) for n in range(8)}
+
+
+def classes(random, rows):
+    y = random.integers(0, 10, rows, np.int32)
+    odds = np.exp(random.normal(size=(rows, 10)) + 1.5 * np.eye(10)[y])
+    return {"y": y} | {f"p{n}": column for n, column in enumerate((odds / odds.sum(axis=1, keepdims=True)).T)}
+
+
+def ordered(random, rows):
+    columns = plain(random, rows)
+    order = columns["s"].argsort()
+    return {name: values[order] for name, values in columns.items()}
+
+
+def rare(random, rows):
+    return plain(random, rows, 0.001)
+
+
+def wide(random, rows):
+    return plain(random, rows) | {f"x{n}": random.integers(0, 9, rows, np.int8) for n in range(500)}
+
+
+def features(random, rows):
+    x = random.normal(size=(rows, 20))
+    signal = x[:, 0] - 0.7 * x[:, 1] + x[:, 2] * x[:, 3] + 0.5 * np.abs(x[:, 4]) + random.logistic(size=rows)
+    return {"y": (signal > 0.5).astype(np.int32)} | {f"x{n}": column for n, column in enumerate(x.T)}
+
+
+def table(shape, rows, file_rows=FILE_ROWS):
+    """The folder of `rows` rows that `shape` makes."""
+    folder = FOLDER / f"{shape.__name__}-{rows}-{file_rows}"
+    if not (folder / "_SUCCESS").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        for part, start in enumerate(range(0, rows, file_rows)):
+            columns = shape(np.random.default_rng(part), min(file_rows, rows - start))
+            pq.write_table(pa.table(columns), folder / f"part-{part:05}.parquet")
+        (folder / "_SUCCESS").touch()
+    return str(folder)
