@@ -23,3 +23,13 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not here")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def forget_own_metrics():
+    from sparkeval.metrics import METRICS
+
+    built_in = set(METRICS)
+    yield
+    for name in set(METRICS) - built_in:
+        del METRICS[name]

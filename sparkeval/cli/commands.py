@@ -36,8 +36,7 @@ def ingest(given: Namespace) -> None:
     done = sparkeval.ingest(given.source, given.table, given.lake, mode=given.mode, **_reading(given))
     print_rows(["column", "type"], done.columns, given.format)
     if given.format == "table":
-        said = [*done.notes, f"Wrote {done.rows:,} rows and {len(done.columns):,} columns to {done.path}"]
-        console().print(plain("\n" + "\n".join(said)))
+        console().print(plain(f"\nWrote {done.rows:,} rows and {len(done.columns):,} columns to {done.path}"))
 
 
 def run(given: Namespace) -> bool:
@@ -103,13 +102,12 @@ def runs(given: Namespace) -> None:
     found = lake.runs()
     if found.empty:
         log.info("The lake %s holds no runs yet. Try: sparkeval demo", lake.root)
-    if given.format == "table":
-        found = found[LISTED_COLUMNS].assign(finished_at=found["finished_at"].map("{:%Y-%m-%d %H:%M} UTC".format))
-    else:
-        found = found.assign(tables=found["tables"].map(list))
-    if len(found) or given.format != "table":
-        whole = found.astype({name: "Int64" for name in ("seed", "source_version") if name in found}).astype(object)
-        print_rows(list(found.columns), whole.where(found.notna(), None).to_numpy().tolist(), given.format)
+    if given.format != "table":
+        found = found.astype({"seed": "Int64", "source_version": "Int64"}).assign(tables=found["tables"].map(list))
+        print_rows(list(found.columns), [list(row.values()) for row in found.to_dict("records")], given.format)
+    elif len(found):
+        found = found.assign(finished_at=found["finished_at"].map("{:%Y-%m-%d %H:%M} UTC".format))
+        print_rows(LISTED_COLUMNS, found[LISTED_COLUMNS].to_numpy().tolist(), "table")
 
 
 def sql(given: Namespace) -> None:
@@ -142,7 +140,7 @@ def compact(given: Namespace) -> None:
 
 def register(given: Namespace) -> None:
     lake = Lake(given.lake)
-    for name in lake.register(sparkeval.spark_session(lake.root), given.database):
+    for name in lake.register(sparkeval.spark_session(lake.root, lasting_catalog=True), given.database):
         print(f"{given.database}.{name}")
 
 

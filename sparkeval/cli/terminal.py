@@ -15,9 +15,6 @@ from sparkeval.progress import log
 
 errors = Console(stderr=True, highlight=False, soft_wrap=True)
 
-# These print a failed query again, as JSON with a stack trace.
-SPARK_LOGGERS = ("DataFrameQueryContextLogger", "SQLQueryContextLogger", "py4j")
-
 
 def plain(text: object, style: str = "") -> Text:
     """Text that is shown as it is: no markup, and no control character that a terminal would obey."""
@@ -62,8 +59,6 @@ def progress() -> Iterator[None]:
     with warnings.catch_warnings():
         if "SPARKEVAL_DEBUG" not in os.environ:
             warnings.simplefilter("ignore")
-            for name in SPARK_LOGGERS:
-                logging.getLogger(name).addFilter(lambda record: False)
         try:
             yield
         finally:

@@ -2,7 +2,7 @@
 
 from sparkeval.evaluation.assessment import assess, measure
 from sparkeval.evaluation.conditions import Check, parse_check
-from sparkeval.evaluation.labels import Labels, is_label, label_text
+from sparkeval.evaluation.labels import Labels, is_label
 from sparkeval.evaluation.request import Assessment, Request, Scorer
 from sparkeval.evaluation.slices import slice_columns
 from sparkeval.evaluation.thresholds import ThresholdRule
@@ -16,7 +16,6 @@ __all__ = [
     "ThresholdRule",
     "assess",
     "is_label",
-    "label_text",
     "measure",
     "parse_check",
     "slice_columns",

@@ -93,7 +93,7 @@ class Binary:
     def is_wrong(self, run: Run) -> NDArray[np.bool_] | None:
         if self.threshold is None:
             return None
-        return np.not_equal(run.scores[self.column] >= self.threshold, run.classes == POSITIVE)
+        return np.asarray((run.scores[self.column] >= self.threshold) != (run.classes == POSITIVE))
 
 
 def confusion_rows(matrix: NDArray[np.float64], names: list[str]) -> pd.DataFrame:

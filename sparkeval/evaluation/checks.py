@@ -31,4 +31,4 @@ def outcomes(check: Check, tables: Mapping[str, pd.DataFrame], baseline: str | N
         rows = rows.assign(note=rows["note"].where(rows["value"].isna(), base["note"]))
     passed = check.condition.holds(figure.to_numpy(float))
     about = rows.filter(["model", "slice_by", "slice"])
-    return about.assign(rule=check.text, value=figure, passed=passed, note=rows["note"].where(figure.isna(), None))
+    return about.assign(rule=check.text, value=figure, passed=passed, note=rows["note"].where(figure.isna()))

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 
-from pyspark.sql import Column
 from pyspark.sql.types import BooleanType, DataType, FractionalType, IntegralType
 
 from sparkeval.errors import InputError, listed
@@ -49,11 +48,6 @@ class Labels:
         if positive not in found and not evident:
             raise InputError(f"{holds}, and none is the positive label {positive!r}. Give one of them as positive.")
         return [as_text(others[0]) if len(others) == 1 else f"not {name}", name]
-
-
-def label_text(label: Column, data_type: DataType) -> Column:
-    """The label as the result tables show it."""
-    return label.cast("string")
 
 
 def as_text(value: object) -> str:

@@ -65,5 +65,5 @@ def worst_slices(slices: pd.DataFrame, overall: pd.DataFrame, metric: Metric) ->
     sure = (own["rows"] >= FEWEST_RANKED_ROWS) & (own["upper"] - own["lower"] < widest)
     worse = own[sure & (metric.direction * (own["value"] - whole) < 0)]
     hope = metric.direction * worse["upper" if metric.direction > 0 else "lower"].to_numpy()
-    worst = worse.iloc[np.argsort(hope, kind="stable")[:WORST_KEPT]].drop(columns="note")
+    worst: pd.DataFrame = worse.iloc[np.argsort(hope, kind="stable")[:WORST_KEPT]].drop(columns="note")
     return worst.assign(rank=np.arange(1, len(worst) + 1))

@@ -27,7 +27,8 @@ class Summary(NamedTuple):
 
     def sample(self, threshold: float | None) -> Sample:
         counts, squares = (Confusion(*self.sums[name].T) for name in ("counts", "squares"))
-        return Sample(counts, squares, *self.sums["rows"].T, np.nan if threshold is None else threshold)
+        positives, negatives = self.sums["rows"].T
+        return Sample(counts, squares, positives, negatives, np.nan if threshold is None else threshold)
 
     @property
     def within_0_and_1(self) -> bool:

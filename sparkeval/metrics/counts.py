@@ -16,12 +16,17 @@ Units: TypeAlias = Literal["probability", "log_odds", "margin", "unknown"]
 
 def sigmoid(log_odds: Floats) -> Floats:
     with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-log_odds))
+        return np.asarray(1 / (1 + np.exp(-log_odds)))
 
 
 def logit(probability: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         return np.log(probability / (1 - probability))
+
+
+def weighted_sum(terms: Floats, weights: Floats | None) -> float:
+    """Not `@`, whose BLAS threads fight with Spark's tasks for the cores."""
+    return float(terms.sum() if weights is None else np.einsum("i,i", terms, weights))
 
 
 class Confusion(NamedTuple):
@@ -92,7 +97,7 @@ class Side:
 
     def weigh(self, terms: Floats, part: slice = slice(None)) -> float:
         """The weighted sum of one term per value of `values[part]`."""
-        return float(terms.sum() if self.weights is None else terms @ self.weights[part])
+        return weighted_sum(terms, None if self.weights is None else self.weights[part])
 
 
 @dataclass(frozen=True)

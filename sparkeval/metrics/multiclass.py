@@ -48,16 +48,15 @@ class AverageMetric(Metric):
 
     def mean(self, values: Floats, classes: Classes) -> Floats:
         """A class that is neither present nor predicted is left out; any other undefined class leaves it undefined."""
-        weights = classes.actual if self.average == "weighted" else 1.0 * (classes.actual + classes.predicted > 0)
+        weights = classes.actual if self.average == "weighted" else np.sign(classes.actual + classes.predicted)
         return _over_classes(np.where(weights > 0, values * weights, 0)) / _over_classes(weights)
 
 
 def averaged(metric: Metric, average: str) -> AverageMetric:
     facts = {field.name: getattr(metric, field.name) for field in fields(Metric)}
     facts |= {"name": f"{metric.name}_{average}", "definition": f"{metric.name} of each class: {AVERAGES[average]}"}
-    return AverageMetric(
-        **facts | {"undefined": f"for one of the classes, {metric.undefined}"}, of=metric, average=average
-    )
+    facts["undefined"] = f"for one of the classes, {metric.undefined}"
+    return AverageMetric(**facts, of=metric, average=average)
 
 
 def _over_classes(values: Floats) -> Floats:

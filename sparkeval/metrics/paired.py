@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparkeval.metrics.counts import Floats
+from sparkeval.metrics.counts import Floats, weighted_sum
 from sparkeval.metrics.intervals import FEWEST_ROWS, Z, effective_rows, variance_of_mean
 
 # Below this many rows on which the models disagree, McNemar's chi-squared gives way to the exact binomial test.
@@ -24,10 +24,9 @@ class PairedTest(NamedTuple):
 def moments(differences: Floats, weights: Floats | None) -> list[float]:
     """Sums over rows of w, w², w·d, w·d² and w²·d², which add up across partitions."""
     squared = differences * differences
-    if weights is None:
-        return [len(differences), len(differences), differences.sum(), squared.sum(), squared.sum()]
-    squares = weights * weights
-    return [weights.sum(), squares.sum(), weights @ differences, weights @ squared, squares @ squared]
+    squares = None if weights is None else weights * weights
+    totals = [len(differences) if sums is None else sums.sum() for sums in (weights, squares)]
+    return [*totals, weighted_sum(differences, weights), weighted_sum(squared, weights), weighted_sum(squared, squares)]
 
 
 def delong(by_class: Floats) -> PairedTest:
