@@ -13,10 +13,12 @@ from sparkeval.report.wording import (
     metric_name,
     number,
     p_value,
+    sentence,
     slice_name,
 )
 
 SIGNIFICANCE = 0.05
+FIXED_RULES = (None, "default", "given")
 Tone = Literal["good", "caution", "bad", "plain"]
 
 
@@ -82,7 +84,9 @@ def _lead(results: Results) -> Finding | None:
     metric = next((name for name in (results.metric, "roc_auc", "error_rate") if _duels(results, name)), None)
     if metric is None:
         reason = first(results["comparisons"].dropna(subset="note"))["note"]
-        return Finding(topic, "Not tested", reason or "Name a baseline to get paired tests between the models.")
+        return Finding(
+            topic, "Not tested", sentence(reason or "name a baseline to get paired tests between the models")
+        )
     duels = _duels(results, metric)
     level = [duel for duel in duels if duel.p >= SIGNIFICANCE]
     behind = [duel for duel in duels if duel.p < SIGNIFICANCE and duel.lead < 0]
@@ -94,8 +98,9 @@ def _lead(results: Results) -> Finding | None:
         said.append(f"It was not tested against {joined(untested)}.")
     nearest = (behind or level or ahead)[0]
     p = p_value(nearest.p)
+    gap = f"{'leads' if nearest.lead > 0 else 'trails'} {nearest.rival} by {figure(abs(nearest.lead))}"
     said.append(
-        f"Its lead in {metric_name(metric)} over {nearest.rival} is {figure(nearest.lead)}"
+        f"It {gap if nearest.lead else f'ties with {nearest.rival}'} in {metric_name(metric, capital=False)}"
         f" (p {p if p.startswith('<') else '= ' + p})."
     )
     if behind:
@@ -108,17 +113,27 @@ def _lead(results: Results) -> Finding | None:
 def _threshold(results: Results) -> Finding | None:
     chosen = first(results.where("thresholds", model=results.best))
     score = results.estimate("threshold")["value"] if chosen["threshold"] is None else chosen["threshold"]
+    searched = chosen["rule"] not in FIXED_RULES
     if score is None:
-        return None
+        if chosen["note"] is None:
+            return None
+        if searched:
+            return Finding("Threshold", "None meets the rule", sentence(chosen["note"]), "bad")
+        return Finding("Threshold", "None", sentence(chosen["note"]), "caution")
     verdict, said = f"Score \N{GREATER-THAN OR EQUAL TO} {number(score)}", []
     if chosen["probability"] is not None:
         verdict = f"Probability \N{GREATER-THAN OR EQUAL TO} {figure(chosen['probability'])}"
         if chosen["probability"] != score:
             said.append(f"That is a score of {number(score)}.")
-    if chosen["rule"]:
+    if searched:
         said.append(f"Rule: {chosen['rule']}{', on cross-validated scores' if chosen['split'] == 'cv' else ''}.")
-    gives = [f"{name} {figure(results.estimate(name)['value'])}" for name in ("precision", "recall")]
+    elif chosen["rule"] == "default":
+        said.append("It is the default, not tuned.")
+    reached = {name: results.estimate(name)["value"] for name in ("precision", "recall")}
+    gives = [f"no {name}" if value is None else f"{name} {figure(value)}" for name, value in reached.items()]
     said.append(f"On the {SPLITS[results.split]} it gives {joined(gives)}.")
+    if without := list(results["thresholds"].dropna(subset="note")["model"]):
+        said.append(f"{'No threshold meets the rule' if searched else 'There is none'} for {joined(without)}.")
     return Finding("Threshold", verdict, " ".join(said))
 
 

@@ -13,6 +13,8 @@ from sparkeval.report.results import Results, Row, records
 from sparkeval.report.wording import figure, interval
 
 MOST_ROWS = 30
+# Plots that stand three abreast are drawn smaller, so that their text is not shrunk.
+THIRD: dict[str, Any] = {"width": 3.9, "height": 3.2}
 
 
 class Cell(NamedTuple):
@@ -53,12 +55,19 @@ def estimate(row: Row) -> Cell:
 
 
 def chart(
-    title: str, note: str, plot: Plot, results: Results, *, height: float = SIZE[1], **options: Any
+    title: str,
+    note: str,
+    plot: Plot,
+    results: Results,
+    *,
+    width: float = SIZE[0],
+    height: float = SIZE[1],
+    **options: Any,
 ) -> Chart | None:
     """The plot as an image inside the page, or None if the run has nothing for it."""
     image = io.BytesIO()
     try:
-        plots.save(plot, results, image, size=(SIZE[0], height), **options)
+        plots.save(plot, results, image, size=(width, height), **options)
     except plots.NothingToPlot:
         return None
     return Chart(title, note, "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode())

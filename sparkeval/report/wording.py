@@ -7,7 +7,7 @@ from sparkeval.report.results import Row
 
 NO_VALUE = "\N{EN DASH}"
 SPLITS = {"train": "training rows", "cv": "cross-validated rows", "test": "test rows", "all": "evaluated rows"}
-CAPITALS = {"roc", "auc", "pr", "mcc", "ks", "npv", "fpr", "fnr", "f1", "f2", "j"}
+CAPITALS = {"roc", "auc", "pr", "mcc", "ks", "npv", "fpr", "fnr", "f1", "f2", "j", "ece"}
 
 
 def number(value: float | None) -> str:
@@ -37,9 +37,13 @@ def p_value(value: float | None) -> str:
     return "< 0.001" if value is not None and value < 0.001 else figure(value)
 
 
-def metric_name(metric: str) -> str:
+def metric_name(metric: str, capital: bool = True) -> str:
     words = " ".join(word.upper() if word in CAPITALS else word for word in metric.split("_"))
-    return words[:1].upper() + words[1:]
+    return words[:1].upper() + words[1:] if capital else words
+
+
+def sentence(note: str) -> str:
+    return f"{note[:1].upper()}{note[1:].rstrip('.')}."
 
 
 def slice_name(row: Row) -> str:

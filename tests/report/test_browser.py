@@ -1,7 +1,6 @@
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -10,6 +9,7 @@ OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-compo
 @pytest.mark.slow
 @pytest.mark.skipif(not CHROMIUM, reason="chromium is not on the PATH")
 def test_the_hardest_page_opens_offline_and_fits_wide_and_narrow(hard_page, tmp_path):
+    sync_playwright = pytest.importorskip("playwright.sync_api").sync_playwright
     path = tmp_path / "report.html"
     path.write_text(hard_page, "utf-8")
     with sync_playwright() as playwright:

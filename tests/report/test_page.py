@@ -85,6 +85,7 @@ def test_no_table_that_grows_with_the_rows_is_read():
 
 
 @pytest.mark.slow
-def test_the_report_needs_neither_spark_nor_pyplot():
-    code = "import sys, sparkeval.report; print(sorted({'pyspark', 'matplotlib.pyplot'} & set(sys.modules)))"
+@pytest.mark.parametrize(("module", "unneeded"), [("page", "matplotlib.pyplot"), ("answer", "matplotlib")])
+def test_the_page_needs_no_spark_and_the_findings_no_matplotlib(module, unneeded):
+    code = f"import sys, sparkeval.report.{module}; print(sorted({{'pyspark', '{unneeded}'}} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

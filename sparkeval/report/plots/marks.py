@@ -65,5 +65,6 @@ def legend(ax: Axes, entries: Mapping[str, Artist], place: Any = "above") -> Non
     if place != "above":
         ax.legend(handles, names, loc=place)
         return
-    columns = len(names) if sum(map(cell_len, names)) + 6 * len(names) < 64 else 2
+    room = 13 * ax.figure.bbox.width / ax.figure.dpi  # characters
+    columns = len(names) if sum(map(cell_len, names)) + 6 * len(names) < room else 2
     ax.legend(handles, names, loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, frameon=False, borderaxespad=0)

@@ -50,6 +50,7 @@ def _notes(results: Results) -> Table | None:
         "Why": lambda row: words(row["note"]),
     }
     rows = results["feature_stats"].dropna(subset="note").sort_values("used", ascending=False, kind="stable")
+    rows = rows[rows["feature"] != results.run["label"]]
     return table("Left out, or to beware of", rows, columns, source="feature_stats", most=10)
 
 
@@ -60,6 +61,7 @@ def _statistics(results: Results) -> Table | None:
     columns = {"Feature": lambda row: words(row["feature"], "left out" if row["used"] is False else "")}
     columns |= {header: statistic(column) for header, column in STATISTICS.items()}
     rows = telling_features(results)
+    rows = rows[rows["type"].notna() | rows["used"].eq(True) | (rows["missing"] > 0)]
     note = "Outliers lie more than 1.5 interquartile ranges beyond a quartile."
     return table(
         "Feature statistics", rows, columns, source="feature_stats", note=note, folded=len(rows) > MOST_FEATURES

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from sparkeval.report import plots
-from sparkeval.report.blocks import Cell, Chart, Section, Table, chart, estimate, table, words
+from sparkeval.report.blocks import THIRD, Cell, Chart, Section, Table, chart, estimate, table, words
 from sparkeval.report.plots.decisions import IMAGES_ACROSS, confusion_counts
 from sparkeval.report.results import Results, Row, records
 from sparkeval.report.wording import SPLITS, figure, metric_name, number
@@ -18,7 +18,7 @@ OUTCOMES = {
 }
 MOST_BOUNDARIES = 16
 MOST_EXAMPLES = 5
-MOST_EXAMPLE_FEATURES = 6
+MOST_EXAMPLE_FEATURES = 4
 
 
 def confusion(results: Results) -> Section:
@@ -96,7 +96,7 @@ def _example_columns(features: list[str]) -> dict[str, Callable[[Row], Cell]]:
         return lambda row: words(dict(row["features"] or {}).get(name))
 
     columns: dict[str, Callable[[Row], Cell]] = {
-        "Row": lambda row: words(row["row_id"]),
+        "Row": lambda row: words(row["row_id"], style="key"),
         "Label": lambda row: words(row["label"]),
         "Predicted": lambda row: words(row["predicted"]),
         "Score": lambda row: Cell(number(None if row["score"] == row["probability"] else row["score"])),
@@ -114,7 +114,7 @@ def boundaries(results: Results) -> Section:
     if len(models) > MOST_BOUNDARIES:
         intro += f" These are the best {MOST_BOUNDARIES} of {len(models)} such models."
     blocks = [
-        chart(model, f"Accuracy {accuracy}", plots.boundary, results, model=model)
+        chart(model, f"Accuracy {accuracy}", plots.boundary, results, model=model, **THIRD)
         for model in sorted(models[:MOST_BOUNDARIES])
         for accuracy in [figure(results.estimate("accuracy", model)["value"])]
     ]

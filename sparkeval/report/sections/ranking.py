@@ -60,6 +60,8 @@ def _over_splits(results: Results) -> Table | None:
     columns = {"Model": lambda row: words(row["model"]), "Train": on("train"), "CV": on("cv"), "Test": on("test")}
     title = f"{metric_name(results.metric)} on each split"
     note = "A training figure far above the others means overfitting. CV shows the deviation over folds."
+    if any(results.estimate("rows", model, "train")["value"] is None for model in results.models):
+        note += " Figures that would flatter an ensemble are left out."
     found = table(
         title, pd.DataFrame({"model": results.ranking}), columns, source="metrics", note=note, most=MOST_MODELS
     )

@@ -1,7 +1,7 @@
 """How well the scores rank, where to cut them, and whether they can be read as probabilities."""
 
 from sparkeval.report import plots
-from sparkeval.report.blocks import Section, chart
+from sparkeval.report.blocks import THIRD, Section, chart
 from sparkeval.report.results import Results
 from sparkeval.report.wording import SPLITS
 
@@ -31,7 +31,7 @@ def threshold(results: Results) -> Section:
         "Precision and recall": ("A higher threshold gives up recall.", plots.precision_recall_by_threshold),
         "True and false positive rates": ("Their widest gap is the KS statistic.", plots.rates_by_threshold),
     }
-    blocks = [chart(title, note, plot, results) for title, (note, plot) in drawn.items()]
+    blocks = [chart(title, note, plot, results, **THIRD) for title, (note, plot) in drawn.items()]
     return Section("Threshold", f"What moving the threshold of {results.best} would do.", blocks)
 
 
@@ -41,5 +41,5 @@ def calibration_and_lift(results: Results) -> Section:
         "Gains": ("What acting on the highest scores alone would find.", plots.gains),
         "Lift": ("How many times better that is than picking at random.", plots.lift),
     }
-    blocks = [chart(title, note, plot, results) for title, (note, plot) in drawn.items()]
+    blocks = [chart(title, note, plot, results, **THIRD) for title, (note, plot) in drawn.items()]
     return Section("Calibration and lift" if blocks[0] else "Lift", _whose(results), blocks)
