@@ -16,7 +16,8 @@ from sparkeval.counts.pieces import cut, merge
 from sparkeval.counts.placements import Placements, answers
 from sparkeval.counts.plan import Plan, Series
 from sparkeval.counts.ranges import Ranges, plan_ranges
-from sparkeval.counts.runs import Run, gather, groups_of, usable
+from sparkeval.counts.runs import TIMES, Run, gather, groups_of, usable
+from sparkeval.counts.sampling import draw, if_heavily_tied
 from sparkeval.counts.tally import Tally
 from sparkeval.metrics.counts import Counts, Floats
 from sparkeval.session import temporary_settings
@@ -27,6 +28,7 @@ SETTINGS = {
     "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
     "spark.sql.execution.arrow.useLargeVarTypes": "false",
     "spark.sql.inMemoryColumnarStorage.compressed": "false",
+    "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true",
 }
 
 Summary = TypeVar("Summary")
@@ -93,7 +95,11 @@ def count(frame: DataFrame, plan: Plan, *, reused: bool = False, keep_rows: bool
     as well, for `sum_over_rows`.
     """
     with temporary_settings(frame.sparkSession, SETTINGS):
-        ranges = plan_ranges(frame, plan)
+        sample = draw(frame.select(*plan.scores, *plan.keys, *filter(None, [plan.weight])))
+        if distinct := if_heavily_tied(sample):
+            # Spark counts repeats far faster than it hands them to Python.
+            frame, sample = frame.groupBy(frame.columns).agg(F.count("*").cast("double").alias(TIMES)), distinct
+        ranges = [plan_ranges(sample, plan, grouping) for grouping in plan.groupings]
 
         def scan(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             yield from _scan(batches, plan, ranges, keep_rows)

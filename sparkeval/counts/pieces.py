@@ -45,21 +45,21 @@ def cut(run: Run, groups: Groups, hashes: NDArray[np.uint64], plan: Plan, ranges
     pieces: dict[int, list[Piece]] = defaultdict(list)
     for (label, positive), uses in _uses(plan).items():
         rows, bounds = _by_group((run.classes == label) == positive, codes, len(keys))
-        weights = None if run.weights is None else run.weights.take(rows)
+        amounts = run.amounts(rows)
+        sizes = np.diff(bounds if run.times is None else np.append(0, run.times[rows].cumsum())[bounds].astype(np.intp))
         for ranking, column in uses:
-            scores = Scores(run.scores[column].take(rows), weights)
+            scores = Scores(run.scores[column].take(rows), *amounts)
             for home, (first, last) in enumerate(pairwise(home_starts)):
                 if bounds[last] > bounds[first]:
                     own = bounds[first : last + 1] - bounds[first]
                     whole = scores.pick(slice(bounds[first], bounds[last]))
-                    piece = Piece(ranking, positive, keys[first:last], own[1:], np.diff(own), whole)
+                    piece = Piece(ranking, positive, keys[first:last], own[1:], sizes[first:last], whole)
                     pieces[(home + ranking) % ranges.shared].append(piece)
             for code in range(home_starts[-1], len(keys)):
                 ordered = ascending(scores.pick(slice(bounds[code], bounds[code + 1])))
-                for number, piece in _at_edges(
-                    ordered, ranges.large[keys[code]][ranking], ranking, positive, keys[code]
-                ):
-                    pieces[number].append(piece)
+                piece = Piece(ranking, positive, [keys[code]], np.array([len(ordered.values)]), sizes[[code]], ordered)
+                for number, part in _at_edges(piece, ranges.large[keys[code]][ranking]):
+                    pieces[number].append(part)
     return pieces
 
 
@@ -83,7 +83,9 @@ def _by_group(wanted: NDArray[np.bool_], codes: Indices | None, groups: int) -> 
     return rows.take(np.argsort(codes, kind="stable")), bounds
 
 
-def _at_edges(ordered: Scores, cuts: Cuts, ranking: int, positive: bool, key: Key) -> Iterator[tuple[int, Piece]]:
+def _at_edges(whole: Piece, cuts: Cuts) -> Iterator[tuple[int, Piece]]:
+    """A sorted piece of one group, by range. Only the sum of `rows` matters, so the first range gets them all."""
+    ordered = whole.scores
     bounds = [0, *ordered.values.searchsorted(cuts.edges).tolist(), len(ordered.values)]
     parts = [ordered.pick(slice(start, end)) for start, end in pairwise(bounds)]
     weights = np.array([0, *(part.weight() for part in parts), 0])
@@ -91,8 +93,8 @@ def _at_edges(ordered: Scores, cuts: Cuts, ranking: int, positive: bool, key: Ke
     for number, part in enumerate(parts):
         # Counts double an entry's size, so ties are collapsed only where that halves the entries.
         sent = collapsed(part, if_at_most=0.5)
-        ends, rows = np.array([len(sent.values)]), np.array([len(part.values)])
-        yield cuts.first + number, Piece(ranking, positive, [key], ends, rows, sent, above[number], below[number])
+        own = whole._replace(ends=np.array([len(sent.values)]), rows=whole.rows * (number == 0), scores=sent)
+        yield cuts.first + number, own._replace(above=above[number], below=below[number])
 
 
 class _Gathered:

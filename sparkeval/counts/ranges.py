@@ -1,20 +1,16 @@
-"""Which task gets which scores. A sample decides it, and affects only the balance, never an answer."""
+"""Which task gets which scores."""
 
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from sparkeval.counts.plan import Key, Plan
 from sparkeval.counts.runs import groups_of
+from sparkeval.counts.sampling import Sample
 from sparkeval.metrics.counts import Floats
 
-SAMPLE_RATE = 1 / 2048
-MOST_SAMPLED_VALUES = 1 << 21
 # Larger ranges mean fewer, larger shuffle cells; smaller ones mean less memory and better balance.
 FEWEST_PER_RANGE, MOST_PER_RANGE, RANGES_WANTED = 1 << 20, 1 << 22, 64
 
@@ -34,20 +30,8 @@ class Ranges:
     large: dict[Key, list[Cuts]]
 
 
-def plan_ranges(frame: DataFrame, plan: Plan) -> list[Ranges]:
-    sample, rate = _sample(frame.select(*plan.scores, *plan.keys))
-    return [_ranges(sample, rate, plan, grouping) for grouping in plan.groupings]
-
-
-def _sample(frame: DataFrame) -> tuple[pa.Table, float]:
-    """A uniform sample of bounded size, and its rate, without a count of the rows."""
-    most = MOST_SAMPLED_VALUES // len(frame.columns)
-    drawn = frame.withColumn("draw", F.rand(0)).where(F.col("draw") < SAMPLE_RATE)
-    sample = drawn.orderBy("draw").limit(most).toArrow()
-    return sample, SAMPLE_RATE if len(sample) < most else sample["draw"][-1].as_py()
-
-
-def _ranges(sample: pa.Table, rate: float, plan: Plan, grouping: tuple[str, ...]) -> Ranges:
+def plan_ranges(drawn: Sample, plan: Plan, grouping: tuple[str, ...]) -> Ranges:
+    sample, rate = drawn
     parts = [len(ranking.parts) for ranking in plan.rankings]
     per_range = rate * np.clip(len(sample) / rate * sum(parts) / RANGES_WANTED, FEWEST_PER_RANGE, MOST_PER_RANGE)
     keys, codes = groups_of(sample, grouping)

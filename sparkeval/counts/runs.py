@@ -12,18 +12,32 @@ from numpy.typing import NDArray
 
 from sparkeval.counts.plan import Key, Plan
 from sparkeval.counts.tally import MOST_LABELS, Tally
-from sparkeval.metrics.counts import Floats, Indices
+from sparkeval.metrics.counts import Floats, Indices, weighted_sum
 
 RUN_ROWS = 1 << 21
 RUN_VALUES = 1 << 23
 
+# A column, if present, that says how many identical rows each row stands for.
+TIMES = "times_repeated"
+
 
 class Run(NamedTuple):
-    """Rows that one worker holds at once. `classes` is each label's position in the plan, or -1."""
+    """Rows that one worker holds at once. `classes` is each label's position in the plan, or -1.
+
+    Where a row stands for several, its weight is theirs together.
+    """
 
     classes: NDArray[np.int32]
     scores: dict[str, Floats]
     weights: Floats | None
+    times: Floats | None
+
+    def amounts(self, rows: Indices | NDArray[np.bool_] | slice) -> tuple[Floats | None, Floats | None]:
+        """These rows' weights (None: all 1) and squared weights (None: the weights' own squares)."""
+        if self.weights is None:
+            return None, None
+        weights = self.weights[rows]
+        return weights, None if self.times is None else weights**2 / self.times[rows]
 
 
 class Groups(NamedTuple):
@@ -59,14 +73,17 @@ def usable(table: pa.Table, plan: Plan, tally: Tally) -> tuple[pa.Table, Run]:
         faulty[plan.weight] = ~((numbers[plan.weight] >= 0) & (numbers[plan.weight] < np.inf))
     if label.null_count or pa.types.is_floating(label.type):
         faulty[plan.label] = pc.is_null(label, nan_is_null=True).to_numpy()
-    if faults := {name: int(np.count_nonzero(mask)) for name, mask in faulty.items() if mask.any()}:
-        sound = ~np.logical_or.reduce([faulty[name] for name in faults])
+    times = table[TIMES].to_numpy() if TIMES in table.column_names else None
+    if faults := {name: int(weighted_sum(mask, times)) for name, mask in faulty.items() if mask.any()}:
+        unsound = np.logical_or.reduce([faulty[name] for name in faults])
         tally.faults.update(faults)
-        tally.dropped += len(table) - int(np.count_nonzero(sound))
-        return usable(table.filter(sound), plan, tally)
-    tally.rows += len(table)
+        tally.dropped += int(weighted_sum(unsound, times))
+        return usable(table.filter(~unsound), plan, tally)
+    tally.rows += len(table) if times is None else int(times.sum())
     weights = numbers.pop(plan.weight) if plan.weight else None
-    return table, Run(_classes(label, plan, tally), numbers, weights)
+    if times is not None:
+        weights = times if weights is None else weights * times
+    return table, Run(_classes(label, plan, tally), numbers, weights, times)
 
 
 def _classes(label: pa.ChunkedArray, plan: Plan, tally: Tally) -> NDArray[np.int32]:

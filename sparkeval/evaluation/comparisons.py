@@ -22,13 +22,13 @@ def compare(counted: Counted, models: Sequence[Model], baseline: Model, dependen
         """For each rival, the moments of its differences: among positives, among negatives, and in errors."""
         found = np.full((len(rivals), 3, 5), np.nan)
         for side, positive in enumerate((True, False) if ranked else ()):
-            weights = None if run.weights is None else run.weights[(run.classes == POSITIVE) == positive]
+            amounts = run.amounts((run.classes == POSITIVE) == positive)
             base = placements.of(baseline.first, positive)
-            found[:, side] = [moments(placements.of(rival.first, positive) - base, weights) for rival in rivals]
+            found[:, side] = [moments(placements.of(rival.first, positive) - base, *amounts) for rival in rivals]
         base_wrong = baseline.is_wrong(run)
         for number, rival in enumerate(rivals):
             if base_wrong is not None and (wrong := rival.is_wrong(run)) is not None:
-                found[number, 2] = moments(np.subtract(wrong, base_wrong, dtype=np.float64), run.weights)
+                found[number, 2] = moments(np.subtract(wrong, base_wrong, dtype=np.float64), *run.amounts(slice(None)))
         return found
 
     rows = []

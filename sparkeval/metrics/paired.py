@@ -21,10 +21,11 @@ class PairedTest(NamedTuple):
     note: str | None = None
 
 
-def moments(differences: Floats, weights: Floats | None) -> list[float]:
+def moments(differences: Floats, weights: Floats | None = None, squares: Floats | None = None) -> list[float]:
     """Sums over rows of w, w², w·d, w·d² and w²·d², which add up across partitions."""
     squared = differences * differences
-    squares = None if weights is None else weights * weights
+    if weights is not None and squares is None:
+        squares = weights * weights
     totals = [len(differences) if sums is None else sums.sum() for sums in (weights, squares)]
     return [*totals, weighted_sum(differences, weights), weighted_sum(squared, weights), weighted_sum(squared, squares)]
 

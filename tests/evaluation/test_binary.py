@@ -13,6 +13,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import sparkeval
 from sparkeval import InputError, ThresholdRule, evaluate
+from sparkeval.counts import sampling
 from sparkeval.metrics import METRICS
 
 pytestmark = pytest.mark.usefixtures("spark", "small_ranges")
@@ -145,6 +146,21 @@ def test_paired_tests(spark, scored):
         np.testing.assert_allclose(tests["p_adjusted"], multipletests(tests["p_value"], method="holm")[1])
     outcomes = {(row.rule, row.model): row.passed for row in result.checks.collect()}
     assert [outcomes[rule, model] for rule in checks for model in ("coarse", "near")] == [True, False, False, True]
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_counting_repeats_first_changes_nothing(scored, agrees, monkeypatch, weight):
+    rows = scored(8_000).assign(fine=lambda rows: (rows["fine"] > 0.4) * 0.8, group=lambda rows: rows["age"] // 35)
+    rows.loc[:99, "coarse"] = None
+    options = {"weight": weight, "by": "group", "baseline": "fine", "drop_missing": True}
+    collapsed = evaluate(rows, "y", MODELS, **options)
+    monkeypatch.setattr(sampling, "MOST_UNTIED", -1)
+    one_by_one = evaluate(rows, "y", MODELS, **options)
+    for table in ("metrics", "slice_metrics", "curves", "comparisons"):
+        pd.testing.assert_frame_equal(collapsed.to_pandas(table), one_by_one.to_pandas(table), rtol=1e-9)
+    kept = rows[100:]
+    agrees(collapsed.to_pandas("metrics").query("model == 'coarse'"), kept["y"], kept["coarse"], kept.get(weight))
+    assert collapsed.value("dropped_rows", "fine") == 100
 
 
 def test_three_rows_do_not_top_the_worst_slices(scored):
