@@ -55,13 +55,15 @@ class Plane:
         """With the features' names, and their scaling undone. Principal components have no other units."""
         scales: list[tuple[float, float]] = []
         for part in self.preparation.parts:
-            is_scaled = isinstance(part, Scaling) and not self.preparation.components
-            scales += zip(part.shift, part.factor, strict=True) if is_scaled else [(0, 1)] * len(part.names)
+            if isinstance(part, Scaling) and not self.preparation.components:
+                scales += zip(part.shift, part.factor, strict=True)
+            else:
+                scales += [(0, 1)] * len(part.names)
+        table = table.copy()
         for axis, place in zip("xy", self.places, strict=True):
             shift, factor = scales[place]
-            table = table.assign(
-                **{axis: table[axis] / factor + shift, f"{axis}_feature": self.preparation.names[place]}
-            )
+            table[axis] = table[axis] / factor + shift
+            table[f"{axis}_feature"] = self.preparation.names[place]
         return table
 
 

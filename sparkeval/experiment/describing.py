@@ -14,6 +14,7 @@ from sparkeval.experiment import explaining
 from sparkeval.experiment.plan import Plan, candidates
 from sparkeval.experiment.tuning import Tuner, as_text, reason
 from sparkeval.ml import members
+from sparkeval.ml.blending import BlendingModel
 from sparkeval.ml.crossfit import CrossFit, Fitted
 from sparkeval.ml.selecting import SelectingModel, with_elements
 from sparkeval.ml.stage import FEATURES, is_weighted
@@ -32,10 +33,10 @@ def describe(fit: CrossFit, tuner: Tuner) -> dict[str, pd.DataFrame]:
 
 
 def unwrapped(model: Model, size: int) -> tuple[Model, list[int]]:
-    """The model inside any choice of features, and the places of the vector that it reads."""
+    """The model inside any choice of features or blend, and the places of the vector that it reads."""
     if isinstance(model, SelectingModel):
         return model.learned["model"], model.learned["places"]
-    return model, list(range(size))
+    return model.learned["model"] if isinstance(model, BlendingModel) else model, list(range(size))
 
 
 def _tables_of(name: str, fitted: Fitted, fit: CrossFit, tuner: Tuner) -> dict[str, list[dict[str, Any]]]:
@@ -95,8 +96,8 @@ def _missing_inputs(fitted: Fitted, fit: CrossFit, plan: Plan) -> list[str]:
 def _settings(estimator: Params) -> dict[str, Any]:
     """Every parameter that bears on the model, defaults included."""
     values = {each.name: value for each, value in estimator.extractParamMap().items()}
-    if inner := values.get("estimator"):
-        return _settings(inner)
+    if inner := values.pop("estimator", None):
+        return _settings(inner) | {name: value for name, value in values.items() if name == "stackWeight"}
     if values.get("impurity") == "variance" and "lossType" not in values:
         values |= {"impurity": "gini", "minInfoGain": 2 * values["minInfoGain"]}
     idle = ("Col", "threshold", "InMB", "cacheNodeIds", "checkpointInterval", "aggregationDepth")

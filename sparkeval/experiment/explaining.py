@@ -27,7 +27,7 @@ SEPARATED = 1e-6
 
 def importances(model: Model, names: Sequence[str]) -> list[dict[str, Any]]:
     """Rows of the `importances` table; none unless the model is made of trees."""
-    trees = [model.learned["model"]] if isinstance(model, VotingForestModel) else [model]
+    trees: list[Any] = [model.learned["model"]] if isinstance(model, VotingForestModel) else [model]
     trees = model.learned["models"] if isinstance(model, EachAgainstRestModel) else trees
     if not hasattr(type(trees[0]), "featureImportances"):
         return []

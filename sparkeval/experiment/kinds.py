@@ -10,6 +10,7 @@ from pyspark.ml.param import Param
 from sparkeval.errors import InputError, unknown
 from sparkeval.ml import defaults
 from sparkeval.ml.bagging import EachAgainstRest
+from sparkeval.ml.blending import Blending
 from sparkeval.ml.defaults import Shape
 from sparkeval.ml.discriminant import LinearDiscriminant, QuadraticDiscriminant
 from sparkeval.ml.neighbours import NearestNeighbours
@@ -21,8 +22,8 @@ from sparkeval.ml.voting import VotingForest
 
 TWO_LEVEL = "two_level_ensemble"
 VOTE = param("vote", "Whether trees' class shares are averaged, or their votes counted", one_of("mean", "majority"))
-BOOSTING = {"maxIter": 50, "maxDepth": 4, "stepSize": 0.1, "maxBins": 64, "minInstancesPerNode": 10}
-
+BOOSTING: dict[str, Any] = {"maxIter": 50, "maxDepth": 4, "stepSize": 0.1, "maxBins": 64, "minInstancesPerNode": 10}
+BAYES: dict[str, Any] = {"modelType": "gaussian"}
 
 Build = Callable[[Shape, dict[str, Any]], Estimator[Any]]
 
@@ -44,10 +45,16 @@ class Kind(NamedTuple):
 
 def _trees(make: Callable[..., Estimator[Any]]) -> Kind:
     def build(shape: Shape, params: dict[str, Any]) -> Estimator[Any]:
-        forest = make(shape, **{name: value for name, value in params.items() if name != "vote"})
-        return VotingForest(estimator=forest) if params.get("vote") == "majority" else forest
+        vote = params.pop("vote", None)
+        forest = make(shape, **params)
+        return VotingForest(estimator=forest) if vote == "majority" else forest
 
     return Kind(spark_ml.RandomForestClassifier, build, (VOTE,))
+
+
+def _top_level(shape: Shape, params: dict[str, Any]) -> Estimator[Any]:
+    own = {"stackWeight": params.pop("stackWeight")} if "stackWeight" in params else {}
+    return Blending(estimator=build("bagged_trees", params, shape, params["seed"]), **own)
 
 
 def _boosting(shape: Shape, params: dict[str, Any]) -> Estimator[Any]:
@@ -60,15 +67,14 @@ KINDS = {
     "decision_tree": Kind(spark_ml.DecisionTreeClassifier, lambda shape, p: defaults.tree(shape, **p)),
     "random_forest": _trees(defaults.forest),
     "gradient_boosting": Kind(spark_ml.GBTClassifier, _boosting),
-    "naive_bayes": Kind(spark_ml.NaiveBayes, lambda _, p: spark_ml.NaiveBayes(**{"modelType": "gaussian"} | p)),
+    "naive_bayes": Kind(spark_ml.NaiveBayes, lambda _, p: spark_ml.NaiveBayes(**BAYES | p)),
     "lda": Kind(LinearDiscriminant),
     "qda": Kind(QuadraticDiscriminant),
     "svm": Kind(KernelSVM),
     "knn": Kind(NearestNeighbours),
     "mlp": Kind(NeuralNetwork),
     "bagged_trees": _trees(defaults.bagged_trees),
-    # Its parameters are those of its top level.
-    TWO_LEVEL: _trees(defaults.bagged_trees),
+    TWO_LEVEL: Kind(spark_ml.RandomForestClassifier, _top_level, (VOTE, Blending.stackWeight)),
 }
 
 

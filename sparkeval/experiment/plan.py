@@ -66,7 +66,9 @@ def _vector_of(preparation: Preparation, vectors: dict[str, Preparation]) -> str
 
 
 def _nodes(name: str, vector: str | None, made: Plan, rows: Rows, config: Config) -> list[Node]:
-    model, shape = config.models[name], defaults.Shape(rows.class_counts)
+    model, shape = config.models[name], defaults.Shape(rows.class_counts, stacked=vector is None)
+    if model.kind == TWO_LEVEL and len(model.inputs) < 2:
+        raise InputError("A two-level ensemble needs at least two models in `inputs`.")
     grid = candidates(model)
     if len(grid) > MOST_CANDIDATES:
         raise InputError(f"The grid has {len(grid):,} combinations, and the limit is {MOST_CANDIDATES}.")
@@ -80,11 +82,7 @@ def _nodes(name: str, vector: str | None, made: Plan, rows: Rows, config: Config
     chooses_threshold = config.threshold is not None and config.threshold.value is None
     inputs = [made.columns[member] for member in model.inputs]
     node = Node(made.columns[name], estimators, vector, inputs, _weight(model, rows), not inputs or chooses_threshold)
-    if model.kind != TWO_LEVEL:
-        return [node]
-    if len(inputs) < 2:
-        raise InputError("A two-level ensemble needs at least two models in `inputs`.")
-    return two_levels(node, defaults.logistic(shape))
+    return two_levels(node, defaults.stack(shape)) if model.kind == TWO_LEVEL else [node]
 
 
 def _checked(estimator: Estimator[Any]) -> Estimator[Any]:

@@ -104,7 +104,8 @@ def load_model(spark: SparkSession, path: str) -> Predictor:
         documents[name] = document
 
     read(name)
-    models, vectors = {}, {}
+    models: dict[str, Scoring] = {}
+    vectors: dict[str, Preparation] = {}
     for member, document in documents.items():
         vectors |= {column: Preparation.from_dict(saved) for column, saved in document["vectors"].items()}
         parts = Folder(spark, f"{folder or '.'}/{member}").decode(document["models"])

@@ -1,5 +1,6 @@
 """Choose among a grid's candidates by their out-of-fold scores."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
@@ -76,4 +77,5 @@ def reason(error: Exception) -> str:
     """Why a fit failed, in one line. Of a JVM's account, that is the first cause."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
     causes = [line for line in lines if line.startswith(("Caused by: ", ": "))]
-    return causes[-1].split(": ", 2)[-1] if causes else lines[0]
+    cause = causes[-1].split(": ", 2)[-1] if causes else lines[0]
+    return re.sub(r"^\[[A-Z_.]+\] | SQLSTATE: \w+", "", cause)

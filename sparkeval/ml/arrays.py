@@ -10,6 +10,7 @@ from pyspark.ml.functions import vector_to_array
 from pyspark.ml.param.shared import HasSeed
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.functions import pandas_udf
 
 from sparkeval.errors import InputError
 from sparkeval.ml.preparation.scan import Floats, matrix
@@ -40,7 +41,7 @@ class ArrayModel(ClassifierModel):
                 values = np.exp(values - values.max(axis=1, keepdims=True))
             return pd.Series(list(values / values.sum(axis=1, keepdims=True)))
 
-        udf = F.pandas_udf(score, "double" if binary else "array<double>")  # type: ignore[call-overload]
+        udf = pandas_udf(score, "double" if binary else "array<double>")  # type: ignore[call-overload]
         return frame.withColumn(output, udf(vector_to_array(features)))
 
 

@@ -1,5 +1,6 @@
 """Spark's own estimators, with the settings that a practitioner would start from."""
 
+from math import log10, sqrt
 from typing import Any, NamedTuple
 
 from pyspark.ml import Estimator
@@ -8,9 +9,10 @@ from pyspark.ml.regression import DecisionTreeRegressor, RandomForestRegressor
 
 
 class Shape(NamedTuple):
-    """The training data, as far as defaults depend on it: the rows of each class."""
+    """The training data, as far as defaults depend on it: each class's rows, and whether features are scores."""
 
     counts: list[int]
+    stacked: bool = False
 
     @property
     def rows(self) -> int:
@@ -28,7 +30,8 @@ class Shape(NamedTuple):
 def logistic(shape: Shape, **params: Any) -> LogisticRegression:
     """By default the penalty is scikit-learn's `C = 1`. Without one, the fit is exact enough to test coefficients."""
     tolerance = 1e-12 if params.get("regParam") == 0 else 1e-6
-    return LogisticRegression(**{"regParam": 1 / shape.rows, "maxIter": 200, "tol": tolerance} | params)
+    usual: dict[str, Any] = {"regParam": 1 / shape.rows, "maxIter": 200, "tol": tolerance}
+    return LogisticRegression(**usual | params)
 
 
 def tree(shape: Shape, **params: Any) -> Estimator[Any]:
@@ -40,7 +43,7 @@ def tree(shape: Shape, **params: Any) -> Estimator[Any]:
 
 
 def forest(shape: Shape, **params: Any) -> Estimator[Any]:
-    usual = {"numTrees": 50, "maxDepth": 12, "maxBins": 64, "minWeightFractionPerNode": shape.leaf(0.0005)}
+    usual = {"numTrees": 50, "maxDepth": 12, "maxBins": 64, "minWeightFractionPerNode": shape.leaf(0.0015)}
     params = _with_defaults(usual, params)
     if params.get("featureSubsetStrategy", "auto") == "auto":
         params["featureSubsetStrategy"] = "sqrt" if params["numTrees"] > 1 else "all"
@@ -50,16 +53,24 @@ def forest(shape: Shape, **params: Any) -> Estimator[Any]:
 
 
 def bagged_trees(shape: Shape, **params: Any) -> Estimator[Any]:
-    """Made for out-of-fold scores, whose noise small leaves would learn. The bins are finer than a leaf."""
-    leaf = shape.leaf(0.05)
-    usual = {
-        "numTrees": 30,
-        "maxDepth": min(4 + shape.classes, 30),
-        "maxBins": round(4 / max(leaf, 0.004)),
-        "minWeightFractionPerNode": leaf,
-        "featureSubsetStrategy": "all",
-    }
+    """Over other models' scores, small leaves would learn noise, so the trees grow only slowly with the rows."""
+    usual: dict[str, Any] = {"featureSubsetStrategy": "all"}
+    if shape.stacked:
+        leaf = shape.leaf(min(3 / sqrt(shape.rows), 0.1))
+        usual |= {
+            "numTrees": 30,
+            "subsamplingRate": 0.4,
+            "maxDepth": min(max(int(log10(shape.rows)), 3) + shape.classes - 2, 30),
+            "minWeightFractionPerNode": leaf * 0.4,
+            # Finer than a leaf, so that a split can single out the rarest class.
+            "maxBins": max(round(2 / max(leaf, 0.002)), 64),
+        }
     return forest(shape, **_with_defaults(usual, params))
+
+
+def stack(shape: Shape) -> LogisticRegression:
+    """Level 1 of a two-level ensemble. Its inputs are nearly collinear, so further steps would not move its ranking."""
+    return logistic(shape, tol=1e-4)
 
 
 def _with_defaults(usual: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from sparkeval.ml import defaults, members
+from sparkeval.ml.blending import STACK_WEIGHT, Blending
 from sparkeval.ml.crossfit import CrossFit, Data, Node, Scoring, with_scores
 from sparkeval.ml.levels import Estimate
 from sparkeval.ml.parallel import materialised
@@ -73,8 +74,8 @@ class _CrossFitted(Classifier, HasSeed):
         weight = F.col(WEIGHT) if is_weighted(rows) else None
         keyed = rows.withColumnRenamed(FEATURES, VECTOR).withColumn(KEY, F.monotonically_increasing_id())
         frame = materialised(keyed.withColumn(FOLD, F.pmod(F.xxhash64(KEY, F.lit(self.getSeed())), F.lit(folds))))
-        counts = dict(frame.groupBy(LABEL).count().collect())
-        shape = defaults.Shape([counts.get(label, 0) for label in range(class_count(rows))])
+        counts = {row[LABEL]: row["count"] for row in frame.groupBy(LABEL).count().collect()}
+        shape = defaults.Shape([counts.get(label, 0) for label in range(class_count(rows))], stacked=True)
         data = Data(frame, shape.rows, shape.classes, range(folds), [KEY, FOLD, LABEL, WEIGHT], KEY, LABEL, FOLD)
         base = [Node(f"m{number}", [each], VECTOR, weight=weight) for number, each in enumerate(estimators)]
         fit = CrossFit(data, base + self._above([node.name for node in base], weight, shape))
@@ -105,10 +106,13 @@ class StackingClassifier(_CrossFitted):
 class TwoLevelEnsemble(_CrossFitted):
     """Stacks the members with high bias, then bags trees over that stack and the members with high variance."""
 
+    DEFAULTS: ClassVar[Mapping[str, Any]] = {**_CrossFitted.DEFAULTS, "stackWeight": STACK_WEIGHT}
+    stackWeight = Blending.stackWeight
     stackEstimator = param("stackEstimator", "Level 1; logistic regression if unset")
     baggingEstimator = param("baggingEstimator", "Level 2; bagged trees if unset")
 
     def _above(self, inputs: Sequence[str], weight: Column | None, shape: defaults.Shape) -> list[Node]:
         bagging = self._value("baggingEstimator") or defaults.bagged_trees(shape, seed=self.getSeed())
-        top = Node(TOP, [bagging], inputs=inputs, weight=weight, out_of_fold=False)
-        return two_levels(top, self._value("stackEstimator") or defaults.logistic(shape))
+        blended = Blending(estimator=bagging, stackWeight=self._value("stackWeight"))
+        top = Node(TOP, [blended], inputs=inputs, weight=weight, out_of_fold=False)
+        return two_levels(top, self._value("stackEstimator") or defaults.stack(shape))

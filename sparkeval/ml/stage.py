@@ -183,7 +183,7 @@ class Classifier(_Columns, HasLabelCol, HasWeightCol, Estimator[ClassifierModel]
         )
         classes = max(self._classes_seen(rows), len(field.metadata.get("ml_attr", {}).get("vals", ())))
         model = self.learn(rows.withMetadata(LABEL, label_metadata(classes)))
-        return self._copyValues(model)  # type: ignore[return-value]
+        return self._copyValues(model)
 
     def _classes_seen(self, rows: DataFrame) -> int:
         label, weight = column(LABEL), column(WEIGHT)
