@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from deltalake import DeltaTable, QueryBuilder, write_deltalake
+from deltalake import write_deltalake
 
 from sparkeval.api.running import run
+from sparkeval.lake import Lake
+from sparkeval.tables import TABLES
 
 
 def _customers(rows, seed=0):
@@ -51,26 +53,13 @@ def ingested(lake):
 
 
 @pytest.fixture(scope="session")
-def delta_rows():
-    def read(path):
-        rows = QueryBuilder().register("t", DeltaTable(path)).execute("SELECT * FROM t").read_all()
-        return pa.table(rows).to_pandas()
-
-    return read
-
-
-@pytest.fixture(scope="session")
-def stored_run(spark, lake, delta_rows):
+def stored_run(spark, lake):
     """Runs a config, and gives every table of the run as delta-rs reads it from the lake."""
 
     def make(config, run_id):
         result = run(config, lake, run_id=run_id)
-
-        def read(name):
-            return delta_rows(lake / "results" / name).query(f"run_id == '{run_id}'").reset_index(drop=True)
-
-        row = read("runs").iloc[0]
-        tables = {name: read(name) for name in row["tables"]}
+        tables = Lake(lake).read_run(run_id, TABLES)
+        row = tables.pop("runs").iloc[0]
         values = tables["metrics"].set_index(["model", "split", "metric"])["value"].to_dict()
         return SimpleNamespace(result=result, row=row, config=config, values=values, **tables)
 

@@ -47,7 +47,7 @@ def test_the_stored_config_would_repeat_the_run(churn):
 
 def test_each_row_is_predicted_once_per_model_with_its_own_label(churn):
     for model in BASE:
-        rows = churn.predictions.query("model == @model").astype({"row_id": int}).sort_values("row_id")
+        rows = churn.predictions.query(f"model == '{model}'").astype({"row_id": int}).sort_values("row_id")
         assert rows[["row_id", "label"]].to_numpy().tolist() == churn.data[["id", "churn"]].to_numpy().tolist()
         assert (rows["fold"].isna() == (rows["split"] == "test")).all()
 

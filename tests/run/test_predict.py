@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from sparkeval.api.predicting import predict
@@ -11,10 +12,10 @@ ADDED = ["score", "probability", "predicted"]
 
 
 @pytest.mark.slow
-def test_a_new_process_reproduces_the_stored_test_predictions(churn, lake, delta_rows):
+def test_a_new_process_reproduces_the_stored_test_predictions(churn, lake):
     command = ["predict", "customers", "--version", "0", "--run", "churn", "--model", "stack", "--into", "scored"]
     subprocess.run([sys.executable, "-m", "sparkeval", *command, "--lake", lake], check=True)
-    scored = delta_rows(lake / "datasets" / "scored").set_index("id")
+    scored = pd.read_parquet(lake / "datasets" / "scored").set_index("id")
     stored = churn.predictions.query("model == 'stack'")
     again = scored.loc[stored["row_id"].astype(int), ADDED]
     assert again.to_numpy().tolist() == stored[ADDED].to_numpy().tolist()
