@@ -93,6 +93,7 @@ def _lead(results: Results) -> Finding | None:
     ahead = [duel for duel in duels if duel.p < SIGNIFICANCE and duel.lead >= 0]
     groups = {"It is behind": behind, "These rows cannot tell it from": level, "It is ahead of": ahead}
     said = [f"{words} {joined([duel.rival for duel in group])}." for words, group in groups.items() if group]
+    said = said if len(duels) > 1 else []
     tested = {results.best, *(duel.rival for duel in duels)}
     if untested := [model for model in results.models if model not in tested]:
         said.append(f"It was not tested against {joined(untested)}.")

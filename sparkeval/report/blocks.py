@@ -38,6 +38,7 @@ class Chart(NamedTuple):
     title: str
     note: str
     address: str
+    inches: float
 
 
 class Section(NamedTuple):
@@ -70,7 +71,7 @@ def chart(
         plots.save(plot, results, image, size=(width, height), **options)
     except plots.NothingToPlot:
         return None
-    return Chart(title, note, "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode())
+    return Chart(title, note, "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode(), width)
 
 
 def height_for(rows: int) -> float:

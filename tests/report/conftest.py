@@ -98,7 +98,7 @@ def trained(models, names=None, positive="yes"):
         p = fitted.predict_proba(seen)[:, 1]
         run.binary(model, "test", y[test], p[test], positive)
         run.estimates("metrics", {"model": model, "split": "train"}, y[~test], p[~test])
-        run.add("thresholds", model=model, split="cv", rule="the default", threshold=0.5, probability=0.5)
+        run.add("thresholds", model=model, split="cv", rule="default", threshold=0.5, probability=0.5)
         run.add("models", model=model, kind="logistic_regression", inputs=[], params={"C": "1"}, status="trained")
         if place:
             paired = {"difference": -0.01 * place, "p_value": 0.3 / place**4, "p_adjusted": 0.6 / place**4}

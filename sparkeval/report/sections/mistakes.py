@@ -17,6 +17,7 @@ OUTCOMES = {
     "right": "Right",
 }
 MOST_BOUNDARIES = 16
+MOST_UNFOLDED = 8
 MOST_EXAMPLES = 5
 MOST_EXAMPLE_FEATURES = 4
 
@@ -44,7 +45,7 @@ def _cells(results: Results) -> Table | None:
         [words(model), *(Cell(number(count)) for count in counts.to_numpy().ravel())]
         for model, counts in matrices.items()
     ]
-    return Table("Every model", headers, rows, small=True)
+    return Table("Every model", headers, rows, small=True, folded=len(rows) > MOST_UNFOLDED)
 
 
 def _commonest_mistakes(results: Results) -> Table | None:
@@ -76,7 +77,7 @@ def _by_class(results: Results) -> Table | None:
 
 def examples(results: Results) -> Section:
     rows = results.where("examples", model=results.best).sort_values("rank")
-    intro = f"The test rows that {results.best} was surest of. Confident mistakes often turn out to be wrong labels."
+    intro = f"The test rows that {results.best} was surest of. A confident mistake may be a wrong label."
     blocks: list[Chart | Table | None] = []
     for outcome, title in OUTCOMES.items():
         chosen = rows[rows["outcome"] == outcome]

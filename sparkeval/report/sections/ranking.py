@@ -9,7 +9,7 @@ from sparkeval.report import plots
 from sparkeval.report.answer import SIGNIFICANCE, adjusted_p
 from sparkeval.report.blocks import Cell, Section, Table, chart, estimate, height_for, table, words
 from sparkeval.report.results import Results, Row, records
-from sparkeval.report.wording import SPLITS, figure, interval, joined, metric_name, number, p_value
+from sparkeval.report.wording import SPLITS, figure, interval, joined, metric_name, number, p_value, sentence
 
 BINARY = ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "log_loss")
 MULTICLASS = ("accuracy", "roc_auc_macro", "f1_macro", "precision_macro", "recall_macro", "kappa", "log_loss")
@@ -19,7 +19,7 @@ MOST_MODELS = 100
 
 def leaderboard(results: Results) -> Section:
     several = len(results.models) > 1
-    intro = f"Figures on the {SPLITS[results.split]}, each over its 95% interval."
+    intro = f"Figures on the {SPLITS[results.split]}, with 95% intervals in small print."
     if not several:
         return Section("Metrics", intro, [standings(results), _over_splits(results), *_every_metric(results)])
     height = height_for(len(results.models))
@@ -100,10 +100,13 @@ def _comparisons(results: Results) -> Table | None:
 
 
 def _every_metric(results: Results) -> list[Table]:
+    folds = results["fold_metrics"].groupby(["model", "metric"]).agg(lower=("value", "min"), upper=("value", "max"))
+    ranges = dict(zip(folds.index, records(folds), strict=True))
+
     def cell(row: Row) -> Cell:
         if row["metric"] in COUNTS:
             return Cell(number(row["value"]))
-        return estimate(row)
+        return estimate(row | ranges.get((row["model"], row["metric"]), {}) if row["split"] == "cv" else row)
 
     tables = []
     for split, called in reversed(SPLITS.items()):
@@ -115,12 +118,21 @@ def _every_metric(results: Results) -> list[Table]:
             [words(metric_name(metric)), *(cell(results.estimate(metric, model, split)) for model in models)]
             for metric in rows["metric"].unique()
         ]
-        notes: dict[str, dict[str, None]] = {}
-        for row in records(rows.dropna(subset="note")):
-            notes.setdefault(row["note"].rstrip("."), {})[metric_name(row["metric"])] = None
-        note = " ".join(f"{joined(list(metrics))}: {said}." for said, metrics in notes.items())
+        note = ("The small print is the range over folds. " if split == "cv" else "") + _reasons(rows)
         tables.append(Table(f"Every metric on the {called}", ["Metric", *models], body, note, folded=True))
     return tables
+
+
+def _reasons(rows: pd.DataFrame) -> str:
+    """Each distinct note once, after the metrics and models that it concerns. The table shows the folds' spread."""
+    noted = rows.dropna(subset="note")
+    noted = noted.assign(note=[note.partition("; over folds")[0] for note in noted["note"]])
+    said = []
+    for note, alike in noted.groupby("note", sort=False):
+        metrics, models = [metric_name(name) for name in alike["metric"].unique()], list(alike["model"].unique())
+        whose = f" of {joined(models)}" if len(models) < rows["model"].nunique() else ""
+        said.append(sentence(f"{joined(metrics)}{whose}: {note}"))
+    return " ".join(said)
 
 
 def glossary(results: Results) -> Section:
