@@ -28,6 +28,8 @@ def write_dataset(lake: Lake, frame: DataFrame, name: str, mode: str) -> None:
         lake.check_dataset(name, mode)
         if not storage.is_delta(path):
             _create(frame, path)
+            if mode == "append":
+                log.warning("There was no table %r to append to, so it is new.", name)
         elif mode == "append":
             stored = frame.sparkSession.read.format("delta").load(storage.for_spark(path)).schema
             _fitted(frame, stored, name).write.format("delta").mode("append").save(storage.for_spark(path))

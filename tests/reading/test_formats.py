@@ -116,11 +116,13 @@ def test_a_file_that_cannot_be_read_whole_is_refused(read, saved, name, contents
         ("other.parquet", {"delimiter": ";"}, "--delimiter does not apply"),
         ("https://example.com/rows.csv", {}, "neither a local path"),
         ("", {}, "empty"),
+        ("-", {}, "Save it to a file"),
+        ("rows.csv", {"decimal": ","}, "decimal mark cannot be"),
         ("mistyped", {}, "no dataset or file 'mistyped'"),
     ],
 )
 def test_what_is_not_there_is_refused_without_spark(saved, lake, tmp_path, monkeypatch, name, options, message):
-    saved("a\n1\n")
+    saved("a\n1.5\n")
     saved("PAR1", "other.parquet")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(source, "_may_have_a_catalog", lambda: False)

@@ -97,6 +97,7 @@ def test_cells_get_the_type_that_all_of_them_have(read, saved, cells, options, v
         ("2019,2020\n5,6\n", {"header": True}, ["2019", "2020"], 1, ""),
         ("a,b\n\n1  2\n 3 4\n", {"skip": 2, "delimiter": "space"}, ["_c0", "_c1"], 2, "no header"),
         ("score,Score,score_1\n1,2,3\n", {}, ["score_2", "Score_3", "score_1"], 1, "letter case aside"),
+        ("who,n,remark\nbo,,\nal,NA,\ncy,1,\ndi,2,\n", {}, ["who", "n", "remark"], 4, "as missing"),
         ("a,b\n1,2\n3\n", {}, ["a", "b"], 2, "end early: 1"),
         ("a,b\nx,1\ny,2\nTotal,3\n", {}, ["a", "b"], 3, "look like totals"),
         ("a,b\n1,2\n,\n3,4\n", {}, ["a", "b"], 2, "empty rows: 1"),

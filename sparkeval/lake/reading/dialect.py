@@ -35,6 +35,11 @@ class Dialect:
     delimiter: str
     backslash_escapes: bool
 
+    @property
+    def usual_mark(self) -> str | None:
+        """Where semicolons part the cells, a point may well part the thousands."""
+        return None if self.delimiter == ";" else "."
+
     def rows(self, batches: Iterable[pa.Array], file: str) -> Iterator[pa.Array]:
         """Batches of lines as batches of ROWS. A quoted cell may span lines, and batches."""
         unfinished: list[str] = []

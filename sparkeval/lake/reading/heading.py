@@ -96,9 +96,9 @@ def _header_place(rows: list[Row], source: str, options: ReadOptions) -> int | N
     is_data = [extent(row) >= min(usual, 3) and not row[0].endswith(":") for row in rows]
     first_data = int(np.argmax(is_data & (values[:, of_values].sum(axis=1) > words)))
     leading = range(first_data if options.skip is None else min(first_data, 1))
-    if any(words[place] or len(rows[place]) == 1 for place in leading):
-        filled = [sum(map(bool, row)) for row in rows]
-        return max(leading, key=lambda place: (filled[place] == usual, filled[place]))
+    if any(words[place] for place in leading):
+        filled, room = [sum(map(bool, row)) for row in rows], max(map(len, rows[lower]))
+        return max(leading, key=lambda place: (words[place], filled[place] <= room, filled[place]))
     if options.header:
         return 0
     return _header_of_numbers(rows, bool(words[0]), source)
@@ -109,7 +109,7 @@ def _header_among_words(rows: list[Row], usual: int, options: ReadOptions) -> in
     titles = (options.skip is None and extent(row) == 1 < usual for row in rows)
     place = next(place for place, is_title in enumerate(titles) if not is_title)
     recurring = sum(_recurs(rows[place:], index) for index in range(len(rows[place])))
-    return None if not options.header and not place and 2 * recurring >= extent(rows[place]) else place
+    return None if not options.header and 2 * recurring >= extent(rows[place]) else place
 
 
 def _header_of_numbers(rows: list[Row], has_stray_word: bool, source: str) -> int | None:

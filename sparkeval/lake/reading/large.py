@@ -35,7 +35,7 @@ class LargeText:
     heading: Heading
     options: ReadOptions
 
-    def read(self, spark: SparkSession, usual_mark: str | None) -> tuple[DataFrame, list[str], int]:
+    def read(self, spark: SparkSession) -> tuple[DataFrame, list[str], int]:
         """Survey every row in one job. The frame then reads the files again whenever it is used."""
         text = spark.read.option("recursiveFileLookup", True).text(self.place.spark_paths())
         file, offset = F.col("_metadata.file_path").alias("file"), F.col("_metadata.file_block_start").alias("offset")
@@ -47,7 +47,7 @@ class LargeText:
             except QuoteError:
                 lines = _unsplit(lines)
                 survey = in_tasks._survey(lines)
-        typing = typing_of(survey, self.heading, self.place.name, self.options, usual_mark)
+        typing = typing_of(survey, self.heading, self.place.name, self.options, self.dialect.usual_mark)
         frame = lines.mapInArrow(partial(in_tasks._converted, typing), from_arrow_schema(typing.schema))
         return frame, typing.notes, survey.rows
 

@@ -65,6 +65,8 @@ def locate(source: str | Path, lake: Layout, format: str | None) -> Place:
         raise InputError("The source is empty. Name a dataset, a file, a folder or a catalog table.")
     if text in lake.datasets() and storage.is_delta(lake.dataset_path(text)):
         return Place(text, "delta", lake.dataset_path(text))
+    if text == "-" or Path(text).is_fifo() or Path(text).is_char_device():
+        raise InputError(f"{text} is a pipe or a device, which cannot be read twice. Save it to a file first.")
     path = storage.absolute(text)
     kind = _kind(path)
     if kind == fs.FileType.Directory and storage.is_delta(path):
@@ -77,8 +79,6 @@ def locate(source: str | Path, lake: Layout, format: str | None) -> Place:
         return Place(path, format or _format(path), path.rpartition("/")[0], [path])
     if kind == fs.FileType.Directory:
         return _of_many(path, path, _files_under(path), format)
-    if kind != fs.FileType.NotFound:
-        raise InputError(f"{text} is a pipe or a device, which Spark cannot read. Save it to a file first.")
     if wildcard := WILDCARD.search(path):
         folder = path[: wildcard.start()].rpartition("/")[0]
         files = sorted(set(_matching(folder, path[len(folder) + 1 :].split("/"))))

@@ -12,7 +12,7 @@ from sparkeval.lake.layout import Layout
 from sparkeval.lake.options import ReadOptions
 from sparkeval.lake.reading.formats import READERS
 from sparkeval.lake.reading.locating import Place, locate, not_found
-from sparkeval.lake.reading.text import layout_of, read_text
+from sparkeval.lake.reading.text import open_text, read_text
 from sparkeval.lake.reading.versions import read_catalog_table, read_delta, refuse_history
 from sparkeval.lake.reading.workbooks import read_workbooks
 from sparkeval.lake.refusals import as_input_error
@@ -35,11 +35,11 @@ class Source:
 
 
 def check_source(source: str | Path, lake: Layout, options: ReadOptions | None = None) -> None:
-    """Raise InputError, before Spark is started, if the source is plainly not there, or its start cannot be read."""
+    """Raise InputError, before Spark is started, if the source is plainly not there, or is text that cannot be read."""
     options = options or ReadOptions()
     place = _place(source, lake, options)
     if place.format == "csv":
-        layout_of(place.files[0], options)
+        open_text(place, options)
     if place.format == "catalog" and not _may_have_a_catalog():
         raise not_found(place.name, lake)
 

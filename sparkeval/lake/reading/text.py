@@ -21,32 +21,33 @@ MOST_UTF16_BYTES = 200_000_000
 
 def read_text(spark: SparkSession, place: Place, options: ReadOptions) -> tuple[DataFrame, list[str], int]:
     """The typed rows, the notes, and the number of rows."""
-    encoding, dialect, heading = layout_of(place.files[0], options)
-    # Where semicolons part the cells, a point may well part the thousands.
-    usual_mark = None if dialect.delimiter == ";" else "."
-    wide = codecs.lookup(encoding).name.startswith(("utf-16", "utf-32"))
-    contents = _contents(place.files, MOST_UTF16_BYTES if wide else SMALL_BYTES)
-    if contents is None and wide:
-        raise InputError(
-            f"{place.name} is UTF-16, which is read up to {MOST_UTF16_BYTES // 10**6} MB. Save it as UTF-8."
-        )
-    if contents is None:
-        return LargeText(place, encoding, dialect, heading, options).read(spark, usual_mark)
-    parts = []
-    for file, data in contents.items():
-        lines = lines_of(decoded(data, encoding_of(data, file, options), file), file)
-        parts.append(Part(file, True, dialect.rows([pa.array(lines)], file), place.partition(file)))
-    table, notes = typed_table(parts, heading, place.name, options, usual_mark)
+    opened = open_text(place, options)
+    if isinstance(opened, LargeText):
+        return opened.read(spark)
+    table, notes = opened
     return spark.createDataFrame(table), notes, len(table)
 
 
-def layout_of(file: str, options: ReadOptions) -> tuple[str, Dialect, Heading]:
-    """The encoding, dialect and heading that the start of the file shows. Needs no JVM."""
-    start = _whole_lines(first_bytes(file, SMALL_BYTES + 1))
-    encoding = encoding_of(start, file, options)
-    lines = lines_of(decoded(start, encoding, file), file)
-    dialect = dialect_of(lines, file, options)
-    return encoding, dialect, _heading(lines, dialect, file, options)
+def open_text(place: Place, options: ReadOptions) -> tuple[pa.Table, list[str]] | LargeText:
+    """As far as the driver gets with no JVM: a small source's table and notes, or how a large one is laid out."""
+    first = place.files[0]
+    start = _whole_lines(first_bytes(first, SMALL_BYTES + 1))
+    encoding = encoding_of(start, first, options)
+    lines = lines_of(decoded(start, encoding, first), first)
+    dialect = dialect_of(lines, first, options)
+    heading = _heading(lines, dialect, first, options)
+    wide = codecs.lookup(encoding).name.startswith(("utf-16", "utf-32"))
+    contents = _contents(place.files, MOST_UTF16_BYTES if wide else SMALL_BYTES)
+    if contents is None and wide:
+        most = MOST_UTF16_BYTES // 10**6
+        raise InputError(f"{place.name} is UTF-16, which is read up to {most} MB. Save it as UTF-8.")
+    if contents is None:
+        return LargeText(place, encoding, dialect, heading, options)
+    parts = []
+    for file, data in contents.items():
+        own = lines if data == start else lines_of(decoded(data, encoding_of(data, file, options), file), file)
+        parts.append(Part(file, True, dialect.rows([pa.array(own)], file), place.partition(file)))
+    return typed_table(parts, heading, place.name, options, dialect.usual_mark)
 
 
 def _whole_lines(data: bytes) -> bytes:
