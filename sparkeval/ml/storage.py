@@ -54,7 +54,8 @@ class Folder:
             return {"class": _path_of(value), "uid": value.uid, "params": params, "learned": learned}
         if isinstance(value, MLWritable):
             self.stages += 1
-            value.write().session(self.spark).save(f"{self.path}/stage-{self.stages}")
+            # Some object stores keep the empty folders of a run that was replaced.
+            value.write().overwrite().session(self.spark).save(f"{self.path}/stage-{self.stages}")
             return {"class": _path_of(value), "stage": self.stages}
         if isinstance(value, np.ndarray):
             data = io.BytesIO()

@@ -28,8 +28,8 @@ def store(start, tmp_path, free_ports, monkeypatch):
     names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
     server = start(
-        *"weed server -ip=127.0.0.1 -dir=store -s3 -s3.config=users.json -s3.port.iceberg=0".split(),
-        *"-master.peers=none -master.volumeSizeLimitMB=64 -volume.max=32 -volume.minFreeSpace=0".split(),
+        *["weed", "server", "-ip=127.0.0.1", "-dir=store", "-s3", "-s3.config=users.json", "-s3.port.iceberg=0"],
+        *["-master.peers=none", "-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=0"],
         *(f"-{name}={port}" for name, port in ports.items()),
     )
     for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL_S3"):
