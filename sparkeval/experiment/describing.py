@@ -101,4 +101,4 @@ def _settings(estimator: Params) -> dict[str, Any]:
     if values.get("impurity") == "variance" and "lossType" not in values:
         values |= {"impurity": "gini", "minInfoGain": 2 * values["minInfoGain"]}
     idle = ("Col", "threshold", "InMB", "cacheNodeIds", "checkpointInterval", "aggregationDepth")
-    return {name: values[name] for name in sorted(values) if not name.endswith(idle)}
+    return {name: values[name] for name in sorted(values) if values[name] is not None and not name.endswith(idle)}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
+from textwrap import shorten
 from typing import Any
 
 from pyspark.sql import DataFrame
@@ -15,6 +16,9 @@ from sparkeval.experiment.rows import FOLD, LABEL, WEIGHT, Rows
 from sparkeval.metrics import lookup
 from sparkeval.ml.crossfit import Fitted, Node
 from sparkeval.ml.stage import Units
+
+# Spark's messages can quote a whole feature vector.
+LONGEST_REASON = 300
 
 
 @dataclass
@@ -78,4 +82,4 @@ def reason(error: Exception) -> str:
     lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
     causes = [line for line in lines if line.startswith(("Caused by: ", ": "))]
     cause = causes[-1].split(": ", 2)[-1] if causes else lines[0]
-    return re.sub(r"^\[[A-Z_.]+\] | SQLSTATE: \w+", "", cause)
+    return shorten(re.sub(r"^\[[A-Z_.]+\] | SQLSTATE: \w+", "", cause), LONGEST_REASON, placeholder=" ...")

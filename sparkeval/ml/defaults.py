@@ -7,6 +7,9 @@ from pyspark.ml import Estimator
 from pyspark.ml.classification import DecisionTreeClassifier, LogisticRegression, RandomForestClassifier
 from pyspark.ml.regression import DecisionTreeRegressor, RandomForestRegressor
 
+# The share of the rows that each tree over other models' scores draws.
+SCORES_SAMPLED = 0.4
+
 
 class Shape(NamedTuple):
     """The training data, as far as defaults depend on it: each class's rows, and whether features are scores."""
@@ -59,11 +62,11 @@ def bagged_trees(shape: Shape, **params: Any) -> Estimator[Any]:
         leaf = shape.leaf(min(3 / sqrt(shape.rows), 0.1))
         usual |= {
             "numTrees": 30,
-            "subsamplingRate": 0.4,
+            "subsamplingRate": SCORES_SAMPLED,
             "maxDepth": min(max(int(log10(shape.rows)), 3) + shape.classes - 2, 30),
-            "minWeightFractionPerNode": leaf * 0.4,
-            # Finer than a leaf, so that a split can single out the rarest class.
-            "maxBins": max(round(2 / max(leaf, 0.002)), 64),
+            "minWeightFractionPerNode": leaf * params.get("subsamplingRate", SCORES_SAMPLED),
+            # Finer than a leaf, up to where finding the bins would cost more than the trees.
+            "maxBins": max(round(2 / max(leaf, 0.008)), 64),
         }
     return forest(shape, **_with_defaults(usual, params))
 

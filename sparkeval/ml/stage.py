@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Literal, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pyspark.ml import Estimator, Model
 from pyspark.ml.functions import array_to_vector
@@ -109,6 +110,20 @@ class Stage(Stored):
             return self._set(**params)
         except TypeError as error:
             raise InputError(f"{error}.") from None
+
+    # Hidden from the type checker, which would otherwise accept any misspelt attribute.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, method):
+            """Spark's `getLabelCol()` and `setLabelCol(value)`, for every parameter."""
+            verb, title = method[:3], method[3:]
+            for name in (title, title[:1].lower() + title[1:]) if verb in ("get", "set") else ():
+                if isinstance(getattr(type(self), name, None), Param):
+                    return partial(self._value, name) if verb == "get" else partial(self._set_one, name)
+            raise AttributeError(f"{type(self).__name__} has no attribute {method!r}")
+
+    def _set_one(self, name: str, value: Any) -> Self:
+        return self.setParams(**{name: value})
 
     def _value(self, name: str) -> Any:
         return self.getOrDefault(name) if self.isDefined(name) else None

@@ -87,6 +87,12 @@ def test_a_small_network_learns_from_badly_scaled_features(sample, vectors, chan
     assert roc_auc_score(y, chances(model, frame)[:, 1]) > 0.88
 
 
+def test_parameters_have_sparks_getters_and_setters():
+    svm = KernelSVM().setC(3).setLabelCol("y")
+    assert (svm.getC(), svm.getLabelCol(), svm.getMaxRows()) == (3.0, "y", None)
+    assert not hasattr(svm, "setCost")
+
+
 def test_mistakes_are_named(sample, vectors):
     x, y = sample()
     with pytest.raises(InputError, match="Did you mean 'regParam'"):

@@ -1,0 +1,181 @@
+"""Training and predicting, each beside the plain Spark ML script that does the same work.
+
+Every function takes a frame of features and a `label` column of 0 and 1, and returns one row per comparison.
+Times are of a warm session: work that is short is repeated, and its best time counts.
+"""
+
+import time
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from math import sqrt
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from pyspark.ml import Estimator, Pipeline, PipelineModel
+from pyspark.ml.classification import DecisionTreeClassifier, LogisticRegression, RandomForestClassifier
+from pyspark.ml.evaluation import BinaryClassificationEvaluator
+from pyspark.ml.feature import OneHotEncoder, StandardScaler, StringIndexer, VectorAssembler
+from pyspark.ml.functions import vector_to_array
+from pyspark.ml.tuning import CrossValidator
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+import sparkeval
+from sparkeval.evaluation import measure
+from sparkeval.experiment.config import load_config
+from sparkeval.experiment.dataset import held_dataset
+from sparkeval.experiment.rows import FOLD, LABEL
+from sparkeval.experiment.training import train
+
+Answer = TypeVar("Answer")
+Params = dict[str, dict[str, Any]]
+
+SEED, FOLDS = 7, 5
+MOST_REPEATS, REPEAT_SECONDS = 4, 35
+PREDICTOR_ROWS = 10_000
+KINDS = {"logistic": "logistic_regression", "tree": "decision_tree", "forest": "random_forest"}
+ESTIMATORS: dict[str, Callable[..., Estimator[Any]]] = {
+    "logistic": LogisticRegression,
+    "tree": DecisionTreeClassifier,
+    "forest": RandomForestClassifier,
+}
+# Both sides get these. They are Spark's defaults, with half its 20 trees so that a million rows take minutes.
+TREE = {"maxDepth": 5, "maxBins": 32, "minInstancesPerNode": 1, "seed": SEED}
+PARAMS: Params = {
+    "logistic": {"regParam": 0.001, "maxIter": 100},
+    "tree": TREE,
+    "forest": TREE | {"numTrees": 10},
+}
+SIZES: dict[str, Params] = {"small": PARAMS, "default": {name: {} for name in KINDS}}
+# Past this, the default forest would outlast the rest of the benchmark.
+MOST_DEFAULT_ROWS = 50_000
+
+
+def cross_validation(spark: SparkSession, frame: DataFrame, label: str) -> list[dict[str, Any]]:
+    """Split, prepare, cross-validate and refit three models, and measure their CV and test AUC."""
+    ours, ours_seconds = _members_alone(frame, label, "small")
+    theirs, peer_seconds = _timed(lambda: _usual_script(frame, label))
+    tolerance = _chance(frame)
+    for name in PARAMS:
+        assert np.allclose(ours[name], theirs[name], atol=tolerance), (name, ours[name], theirs[name])
+    return [_row("Cross-validate three models", ours_seconds, "Pipeline and CrossValidator", peer_seconds)]
+
+
+def ensemble(spark: SparkSession, frame: DataFrame, label: str) -> list[dict[str, Any]]:
+    """Three models with their two-level ensemble, and without it: the small ones above, and a run's default ones."""
+    rows = []
+    for size in SIZES if frame.count() <= MOST_DEFAULT_ROWS else ["small"]:
+        alone, peer_seconds = _members_alone(frame, label, size)
+        whole = _models(SIZES[size]) | {"ensemble": {"kind": "two_level_ensemble", "inputs": list(KINDS)}}
+        ours, ours_seconds = _timed(partial(_trained, frame, label, whole))
+        for name in KINDS:
+            assert np.allclose(ours[name], alone[name], atol=1e-6), (name, ours[name], alone[name])
+        assert ours["ensemble"][-1] > max(areas[-1] for areas in alone.values()) - 0.02, ours
+        rows.append(_row(f"Three {size} models and their ensemble", ours_seconds, "The models alone", peer_seconds))
+    return rows
+
+
+def predicting(spark: SparkSession, frame: DataFrame, label: str, folder: str | Path) -> list[dict[str, Any]]:
+    """Load a saved forest, score a Delta table with it, and write the rows and their scores to Delta."""
+    rows, sample, lake, pipeline, bare = (f"{folder}/{name}" for name in ("rows", "sample", "lake", "model", "bare"))
+    frame.write.format("delta").save(rows)
+    frame.sample(min(PREDICTOR_ROWS / frame.count(), 1.0), seed=SEED).coalesce(1).write.format("delta").save(sample)
+    models = _models({"forest": PARAMS["forest"]})
+    config = {"data": {"source": sample, "label": label}, "split": {"folds": 2}, "models": models}
+    sparkeval.run(config, lake, run_id="forest")
+    seen = spark.read.format("delta").load(sample).withColumnRenamed(label, "label")
+    _pipeline(frame, label, "forest").fit(seen).save(pipeline)
+
+    def usual_script() -> None:
+        given = spark.read.format("delta").load(rows)
+        probability = vector_to_array(F.col("probability"))[1].alias("probability")
+        scored = PipelineModel.load(pipeline).transform(given)
+        kept = scored.select(*(f"`{name}`" for name in given.columns), probability, "prediction")
+        kept.write.format("delta").mode("overwrite").save(bare)
+
+    _, ours_seconds = _timed(lambda: sparkeval.predict(rows, run="forest", into="scored", lake=lake, mode="overwrite"))
+    _, peer_seconds = _timed(usual_script)
+    written = [spark.read.format("delta").load(path) for path in (f"{lake}/datasets/scored", bare)]
+    assert written[0].count() == written[1].count() == frame.count()
+    # Two forests of other random draws, each fitted on the sample.
+    areas = [sparkeval.evaluate(each, label=label, scores=["probability"]).value("roc_auc") for each in written]
+    assert np.ptp(np.array(areas, float)) < _chance(seen), areas
+    return [_row("Predict with a saved forest", ours_seconds, "PipelineModel and a Delta write", peer_seconds)]
+
+
+@cache
+def _members_alone(frame: DataFrame, label: str, size: str) -> tuple[dict[str, list[float]], float]:
+    return _timed(lambda: _trained(frame, label, _models(SIZES[size])))
+
+
+def _trained(frame: DataFrame, label: str, models: Mapping[str, Any]) -> dict[str, list[float]]:
+    """Each model's mean AUC over the folds, if it has one, and its test AUC. It trains as `sparkeval run` does."""
+    data = {"source": "frame", "label": label}
+    config = load_config({"seed": SEED, "data": data, "split": {"folds": FOLDS}, "models": models})
+    with held_dataset(frame, config) as dataset:
+        training = train(dataset.rows, config)
+    try:
+        cv = measure(training.scored["cv"], training.scorers["cv"], "roc_auc", label=LABEL, fold=FOLD)
+        test = measure(training.scored["test"], training.scorers["test"], "roc_auc", label=LABEL)
+    finally:
+        training.release()
+    return {name: [float(np.array(each[name], float).mean()) for each in (cv, test) if name in each] for name in test}
+
+
+def _usual_script(frame: DataFrame, label: str) -> dict[str, list[float]]:
+    training, test = frame.withColumnRenamed(label, "label").randomSplit([0.8, 0.2], SEED)
+    training.cache()
+    # A tree's raw prediction is a count of rows, which does not rank them.
+    evaluator, areas = BinaryClassificationEvaluator(rawPredictionCol="probability"), {}
+    for name in PARAMS:
+        validator = CrossValidator(
+            estimator=_pipeline(frame, label, name),
+            estimatorParamMaps=[{}],
+            evaluator=evaluator,
+            numFolds=FOLDS,
+            seed=SEED,
+        )
+        model = validator.fit(training)
+        areas[name] = [model.avgMetrics[0], evaluator.evaluate(model.transform(test))]
+    training.unpersist()
+    return areas
+
+
+def _pipeline(frame: DataFrame, label: str, model: str) -> Pipeline:
+    texts = [name for name, kind in frame.dtypes if kind == "string" and name != label]
+    numbers = [name for name in frame.columns if name not in (*texts, label)]
+    places, encoded = [f"{name}_place" for name in texts], [f"{name}_encoded" for name in texts]
+    encoding: list[Any] = [
+        StringIndexer(inputCols=texts, outputCols=places, handleInvalid="keep"),
+        OneHotEncoder(inputCols=places, outputCols=encoded),
+    ]
+    stages = [
+        *(encoding if texts else []),
+        VectorAssembler(inputCols=[*numbers, *encoded], outputCol="assembled"),
+        StandardScaler(inputCol="assembled", outputCol="features", withMean=True),
+        ESTIMATORS[model](**PARAMS[model]),
+    ]
+    return Pipeline(stages=stages)
+
+
+def _models(params: Params) -> dict[str, Any]:
+    return {name: {"kind": KINDS[name], "params": own} for name, own in params.items()}
+
+
+def _chance(frame: DataFrame) -> float:
+    """How far two AUCs may differ by the luck of a split (about three standard errors) and of a forest's draws."""
+    return 2 / sqrt(frame.count() / 5) + 0.01
+
+
+def _timed(work: Callable[[], Answer]) -> tuple[Answer, float]:
+    times: list[float] = []
+    while len(times) < MOST_REPEATS and sum(times) < REPEAT_SECONDS:
+        started = time.perf_counter()
+        answer = work()
+        times.append(time.perf_counter() - started)
+    return answer, min(times)
+
+
+def _row(work: str, ours_seconds: float, peer: str, peer_seconds: float) -> dict[str, Any]:
+    return {"work": work, "ours_seconds": ours_seconds, "peer": peer, "peer_seconds": peer_seconds}
