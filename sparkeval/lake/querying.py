@@ -15,6 +15,9 @@ from sparkeval.lake.refusals import as_input_error
 from sparkeval.progress import log
 from sparkeval.tables import TABLES
 
+# Spark spends about 10 ms on each file that it opens, however small.
+MANY_FILES = 300
+
 
 def sql(lake: Layout, spark: SparkSession, query: str) -> DataFrame:
     def named(table: str) -> bool:
@@ -63,6 +66,9 @@ def _open_results(lake: Layout, spark: SparkSession, tables: list[str]) -> None:
     before = finished.finish_times(lake)
     pinned = {table: storage.delta_table(lake.table_path(table)) for table in tables}
     whole = finished.of_runs(run_id for run_id, _ in before.items() & finished.finish_times(lake).items())
+    runs = storage.delta_table(lake.table_path("runs")) if len(before) > MANY_FILES else None
+    if runs is not None and len(runs.file_uris()) > MANY_FILES:
+        log.warning("The lake has many small files. `sparkeval compact` makes queries over many runs quicker.")
 
     def open_table(table: str) -> None:
         if (found := pinned[table]) is None:

@@ -16,7 +16,7 @@ from sparkeval.progress import step
 
 
 def spark_home() -> Path:
-    return Path(_find_spark_home())
+    return Path(_find_spark_home())  # type: ignore[no-untyped-call]
 
 
 def delta_coordinate() -> str:
@@ -60,7 +60,7 @@ def _unversioned(jar: str) -> str:
 def _fetch(coordinate: str, folder: Path) -> None:
     nothing = folder / "nothing.py"
     nothing.touch()
-    submit = [spark_home() / "bin" / "spark-submit", "--master", "local", "--conf", f"spark.jars.ivy={folder}"]
+    submit = [f"{spark_home()}/bin/spark-submit", "--master", "local", "--conf", f"spark.jars.ivy={folder}"]
     fetched = subprocess.run([*submit, "--packages", coordinate, nothing], capture_output=True, text=True)
     if fetched.returncode:
         log_file = folder / "fetch.log"

@@ -5,7 +5,7 @@ import os
 
 def s3_defaults() -> dict[str, str]:
     """Settings for the endpoint and the region. The connector reads the keys from the environment by itself."""
-    settings = {}
+    settings: dict[str, str] = {}
     if endpoint := os.environ.get("AWS_ENDPOINT_URL"):
         settings |= {"endpoint": endpoint, "path.style.access": "true"}
     if region := os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"):

@@ -11,6 +11,7 @@ from py4j.java_gateway import JavaClass
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
+from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
 from sparkeval.errors import SparkevalError
@@ -55,6 +56,9 @@ def spark_session(*locations: str, lasting_catalog: bool = False) -> SparkSessio
     if "SPARK_REMOTE" in os.environ:
         return SparkSession.builder.getOrCreate()
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    # These print each failed query again, as JSON with a stack trace.
+    for logger in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
+        PySparkLogger.getLogger(logger).disabled = "SPARKEVAL_DEBUG" not in os.environ
     with step("Starting Spark"):
         jvm = _jvm()
         conf = SparkConf()
@@ -79,7 +83,7 @@ def _jvm() -> Any:
         with tempfile.TemporaryFile("w+") as chatter:
             quiet = {} if "SPARKEVAL_DEBUG" in os.environ else {"stdout": chatter, "stderr": chatter}
             try:
-                gateway = launch_gateway(popen_kwargs=quiet)
+                gateway = launch_gateway(popen_kwargs=quiet)  # type: ignore[no-untyped-call]
             except PySparkRuntimeError:
                 chatter.seek(0)
                 said = [line.strip() for line in chatter if not line.startswith(("\t", "WARNING"))]

@@ -6,7 +6,7 @@ import pytest
 from deltalake import DeltaTable
 
 from sparkeval.errors import InputError
-from sparkeval.lake import Lake, publishing, storage
+from sparkeval.lake import Lake, publishing, querying, storage
 from sparkeval.tables import FORMAT_VERSION, TABLES
 
 
@@ -107,7 +107,7 @@ def test_a_newer_format_is_refused_and_credentials_are_not_stored(lake, spark, p
     assert stored(lake, "metrics", "value") == {"now": [1.0, 1.0]}
 
 
-def test_delete_and_compact_keep_the_other_runs(lake, spark, publish, stored):
+def test_delete_and_compact_keep_the_other_runs(lake, spark, publish, stored, monkeypatch, caplog):
     for value, run_id in enumerate(["a", "a.b", "é-2"]):
         publish(lake, run_id, float(value))
     with pytest.raises(Stopped):
@@ -117,9 +117,14 @@ def test_delete_and_compact_keep_the_other_runs(lake, spark, publish, stored):
     # As if its job had been killed just after writing the `runs` row.
     lake.write_text(lake.pending_path("a.b"), "")
 
-    lake.delete_runs(spark, ["a"])
-    lake.compact(spark)
+    monkeypatch.setattr(querying, "MANY_FILES", 1)
 
+    lake.delete_runs(spark, ["a"])
+    lake.sql(spark, "SELECT 1")
+    lake.compact(spark)
+    lake.sql(spark, "SELECT 1")
+
+    assert caplog.text.count("`sparkeval compact` makes") == 1
     assert list(lake.runs().run_id) == ["é-2", "a.b"]
     assert stored(lake, "predictions", "score") == {"a.b": [1.0] * 3, "é-2": [2.0] * 3}
     assert storage.names_in(f"{lake.root}/models") == ["a.b", "é-2"]
