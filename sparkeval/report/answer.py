@@ -3,7 +3,8 @@
 from typing import Literal, NamedTuple
 
 from sparkeval.metrics import lookup
-from sparkeval.report.results import Results, Row, first, records
+from sparkeval.metrics.declarations import ThresholdMetric
+from sparkeval.report.results import Results, Row, declared, first, records
 from sparkeval.report.wording import (
     SPLITS,
     counted,
@@ -81,7 +82,9 @@ def _lead(results: Results) -> Finding | None:
     if len(results.models) < 2:
         return None
     topic = "Is its lead real?"
-    metric = next((name for name in (results.metric, "roc_auc", "error_rate") if _duels(results, name)), None)
+    ranks_decisions = isinstance(declared(results.metric), ThresholdMetric | None)
+    tests = ("error_rate", "roc_auc") if ranks_decisions else ("roc_auc", "error_rate")
+    metric = next((name for name in tests if _duels(results, name)), None)
     if metric is None:
         reason = first(results["comparisons"].dropna(subset="note"))["note"]
         return Finding(

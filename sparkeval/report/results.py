@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sparkeval.metrics import lookup
+from sparkeval.errors import InputError
+from sparkeval.metrics import Metric, lookup
 from sparkeval.tables import TABLES
 
 Tables = Mapping[str, pd.DataFrame]
@@ -27,6 +28,14 @@ def records(frame: pd.DataFrame) -> list[Row]:
 def first(frame: pd.DataFrame) -> Row:
     """The first row, or a row of None if there is none."""
     return records(frame.head(1))[0] if len(frame) else dict.fromkeys(frame.columns)
+
+
+def declared(metric: str) -> Metric | None:
+    """None for a name that this process does not know, such as a user's own metric in a stored run."""
+    try:
+        return lookup(metric)
+    except InputError:
+        return None
 
 
 class Results(Tables):
@@ -108,7 +117,15 @@ class Results(Tables):
         rows = self.where("metrics", split=self.split)
         values = rows[rows["metric"] == self.metric].set_index("model")["value"]
         values = values.reindex(sorted(rows["model"].dropna().unique()))
-        return list(values.sort_values(ascending=lookup(self.metric).direction < 0, kind="stable").index)
+        return list(values.sort_values(ascending=self._lower_is_better, kind="stable").index)
+
+    @property
+    def _lower_is_better(self) -> bool:
+        if known := declared(self.metric):
+            return known.direction < 0
+        # The run's choice shows which way its own metric points.
+        values = self.where("metrics", split="cv", metric=self.metric).set_index("model")["value"]
+        return bool(values.get(self.run["best_model"], np.nan) < values.median())
 
     @cached_property
     def best(self) -> str | None:

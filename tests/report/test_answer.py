@@ -38,6 +38,12 @@ def test_a_runs_choice_stands_when_another_model_tops_the_test_rows():
     assert "b happens to do best, with 0.300" in best.detail
 
 
+def test_a_lead_in_accuracy_is_tested_on_the_errors():
+    comparisons = [("b", "a", "roc_auc", 0.1, 0.01), ("b", "a", "error_rate", 0.1, 0.01)]
+    lead = found({"a": 0.9, "b": 0.8}, comparisons, metric="accuracy")["Is its lead real?"]
+    assert (lead.verdict, lead.detail) == ("Yes", "It leads b by 0.100 in error rate (p = 0.010).")
+
+
 def test_checks_count_rules_and_name_who_failed():
     checks = pd.DataFrame({"rule": ["x", "x", "y"], "model": ["a", "b", "a"], "passed": [True, False, True]})
     finding = found({"a": 0.9, "b": 0.8}, checks=checks)["Checks"]

@@ -84,6 +84,17 @@ def test_notes_are_said_once_and_name_the_models_that_they_concern(evaluation_ta
     assert "0.500 <small>0.400 to 0.600</small>" in page
 
 
+@pytest.mark.parametrize(("best", "ranking"), [("a", ["a", "b", "c"]), ("c", ["c", "b", "a"])])
+def test_a_stored_run_is_drawn_without_the_code_of_its_own_metric(best, ranking):
+    values = pd.DataFrame({"model": ["a", "b", "c"], "value": [1.0, 2.0, 3.0], "metric": "declared_elsewhere"})
+    dropped = values.assign(split="test", metric="dropped_rows")
+    metrics = pd.concat([values.assign(split="cv"), values.assign(split="test"), dropped])
+    page = render(
+        {"runs": pd.DataFrame([{"best_model": best, "best_metric": "declared_elsewhere"}]), "metrics": metrics}
+    )
+    assert re.findall(r'<tr><td class="text[^"]*">(\w)\b', page)[:3] == ranking
+
+
 def test_the_notebook_summary_is_a_small_fragment(hard_tables):
     fragment = summary_html({name: rows for name, rows in hard_tables.items() if name != "runs"})
     assert "Best of 15 models" in fragment

@@ -71,10 +71,11 @@ def correlations(tables: Tables, ax: Axes) -> None:
     matrix = half.fillna(half.T).to_numpy(copy=True)
     np.fill_diagonal(matrix, 1)
     ax.imshow(matrix, cmap="RdBu", vmin=-1.15, vmax=1.15, aspect="auto", interpolation="none")
+    size = "x-small" if len(names) > 8 else "medium"
     for (y, x), value in np.ndenumerate(matrix):
         if x < y and np.isfinite(value):
             text = f"{round(value, 2) + 0.0:.2f}".replace("0.", ".")
-            ax.text(x, y, text, ha="center", va="center", size="x-small", color="white" if abs(value) > 0.65 else INK)
+            ax.text(x, y, text, ha="center", va="center", size=size, color="white" if abs(value) > 0.65 else INK)
     name_rows(ax, [f"{name} ({place})" for place, name in enumerate(names, 1)], 26)
     ax.set_xticks(range(len(names)), [str(place + 1) for place in range(len(names))])
     ax.set_ylim(len(names) - 0.5, -0.5)

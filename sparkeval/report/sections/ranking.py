@@ -8,12 +8,12 @@ from sparkeval.metrics import lookup
 from sparkeval.report import plots
 from sparkeval.report.answer import SIGNIFICANCE, adjusted_p
 from sparkeval.report.blocks import Cell, Section, Table, chart, estimate, height_for, table, words
-from sparkeval.report.results import Results, Row, records
+from sparkeval.report.results import Results, Row, declared, records
 from sparkeval.report.wording import SPLITS, figure, interval, joined, metric_name, number, p_value, sentence
 
 BINARY = ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "log_loss")
 MULTICLASS = ("accuracy", "roc_auc_macro", "f1_macro", "precision_macro", "recall_macro", "kappa", "log_loss")
-COUNTS = ("rows", "positives", "threshold")
+COUNTS = ("rows", "positives", "dropped_rows", "threshold")
 MOST_MODELS = 100
 
 
@@ -140,7 +140,7 @@ def glossary(results: Results) -> Section:
     judging = {}
     for name in results.metric_names:
         plain = name.removesuffix("_macro").removesuffix("_weighted").removesuffix("_micro")
-        if plain not in COUNTS and (metric := lookup(name)).direction:
+        if plain not in COUNTS and (metric := declared(name)) and metric.direction and metric.trust:
             judging[plain] = metric
     rows = [
         [words(metric_name(name), f"{'higher' if metric.direction > 0 else 'lower'} is better"), words(metric.trust)]
