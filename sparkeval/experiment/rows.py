@@ -58,14 +58,6 @@ class Rows:
     def fold_ids(self) -> list[int]:
         return list(range(self.folds))
 
-    def fitting(self, fold: int) -> Column:
-        """The rows that this fold's model trains on."""
-        return F.col(FOLD) < fold if self.forward else F.col(FOLD) != fold
-
-    def held_out(self, fold: int) -> Column:
-        """The rows that this fold's model scores."""
-        return F.col(FOLD) == fold
-
     def preparation(self, steps: FeatureSteps) -> Preparation:
         """The steps, learned on the training rows without scanning them again."""
         return fit_preparation(self.training, self.features, steps, self.summary)
