@@ -21,6 +21,8 @@ def number(value: float | None) -> str:
 
 def figure(value: float | None) -> str:
     """A metric, to three decimals or as many more as keep it from passing for exactly 0 or 1."""
+    if value is not None and abs(value) < 1e-15:  # what rounding leaves of an exact 0
+        value = 0
     if value is None or abs(value) >= 100 or 0 < abs(value) < 1e-5:
         return number(value)
     places = next((places for places in (3, 4, 5) if round(value, places) not in (0, 1)), 3 if value in (0, 1) else 6)
