@@ -33,7 +33,7 @@ Params = dict[str, dict[str, Any]]
 
 SEED, FOLDS = 7, 5
 MOST_REPEATS, REPEAT_SECONDS = 4, 35
-PREDICTOR_ROWS = 10_000
+WARM_UP_ROWS, PREDICTOR_ROWS = 2_000, 10_000
 KINDS = {"logistic": "logistic_regression", "tree": "decision_tree", "forest": "random_forest"}
 ESTIMATORS: dict[str, Callable[..., Estimator[Any]]] = {
     "logistic": LogisticRegression,
@@ -80,7 +80,7 @@ def predicting(spark: SparkSession, frame: DataFrame, label: str, folder: str | 
     """Load a saved forest, score a Delta table with it, and write the rows and their scores to Delta."""
     rows, sample, lake, pipeline, bare = (f"{folder}/{name}" for name in ("rows", "sample", "lake", "model", "bare"))
     frame.write.format("delta").save(rows)
-    frame.sample(min(PREDICTOR_ROWS / frame.count(), 1.0), seed=SEED).coalesce(1).write.format("delta").save(sample)
+    _sample(frame, PREDICTOR_ROWS).write.format("delta").save(sample)
     models = _models({"forest": PARAMS["forest"]})
     config = {"data": {"source": sample, "label": label}, "split": {"folds": 2}, "models": models}
     sparkeval.run(config, lake, run_id="forest")
@@ -106,6 +106,8 @@ def predicting(spark: SparkSession, frame: DataFrame, label: str, folder: str | 
 
 @cache
 def _members_alone(frame: DataFrame, label: str, size: str) -> tuple[dict[str, list[float]], float]:
+    # This comes first in every comparison, so it also warms the session.
+    _trained(_sample(frame, WARM_UP_ROWS), label, _models(PARAMS))
     return _timed(lambda: _trained(frame, label, _models(SIZES[size])))
 
 
@@ -161,6 +163,10 @@ def _pipeline(frame: DataFrame, label: str, model: str) -> Pipeline:
 
 def _models(params: Params) -> dict[str, Any]:
     return {name: {"kind": KINDS[name], "params": own} for name, own in params.items()}
+
+
+def _sample(frame: DataFrame, rows: int) -> DataFrame:
+    return frame.sample(min(rows / frame.count(), 1.0), seed=SEED).coalesce(1).localCheckpoint()
 
 
 def _chance(frame: DataFrame) -> float:
