@@ -83,7 +83,8 @@ def write_text(location: str, text: str) -> None:
 def remove(location: str) -> None:
     """Remove a file or a whole folder, if it is there."""
     system, path = file_system(location)
-    with reaching(location, "write to"):
+    # Some object stores show an emptied folder, and then cannot find it.
+    with reaching(location, "write to"), suppress(FileNotFoundError):
         kind = system.get_file_info(path).type
         if kind == fs.FileType.Directory:
             system.delete_dir(path)

@@ -89,5 +89,6 @@ def test_a_lake_on_s3_holds_results_models_and_reports_and_no_credentials(store,
     for text in (log, *refusals, lake.runs().to_json(), *held):
         assert KEY not in text and SECRET not in text
 
-    storage.remove(lake.models_path("kept"))
-    assert not any("/models/" in path for path in files())
+    for _ in range(2):  # as when a delete is killed and run again
+        storage.remove(lake.models_path("kept"))
+    assert not any("/lake/models/" in path for path in files())

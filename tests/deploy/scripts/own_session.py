@@ -11,8 +11,10 @@ import sparkeval
 builder = SparkSession.builder
 spark = (builder.remote if sys.argv[1].startswith("sc:") else builder.master)(sys.argv[1]).getOrCreate()
 spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", "123")
+rows = spark.read.parquet("scored")
+rows.printSchema()  # Delta changes settings of its own when it first sees a query.
 before = spark.conf.getAll
-result = sparkeval.evaluate(spark.read.parquet("scored"), "y", "new", baseline="old", by="shop")
+result = sparkeval.evaluate(rows, "y", "new", baseline="old", by="shop")
 seen = {
     "changed": sorted(before.items() ^ spark.conf.getAll.items()),
     "auc": {model: result.value("roc_auc", model=model) for model in ("old", "new")},
