@@ -4,7 +4,7 @@ import statistics
 import time
 from typing import NamedTuple
 
-REPEATS = 3
+REPEATS, LONG_SECONDS = 3, 30
 
 
 class Timed(NamedTuple):
@@ -19,8 +19,9 @@ def once(work):
 
 
 def warm(work, repeats=REPEATS):
-    """The median of several calls, after one that is not counted."""
-    work()
+    """The median of several calls, after one that is not counted. Long work is timed on its first call."""
+    if (first := once(work)).seconds > LONG_SECONDS:
+        return first
     calls = [once(work) for _ in range(repeats)]
     return Timed(statistics.median(call.seconds for call in calls), calls[-1].answer)
 

@@ -1,15 +1,12 @@
-"""Training and predicting, each beside the plain Spark ML script that does the same work.
+"""Training and predicting, each beside the plain Spark ML script that does the same work."""
 
-Every function takes a frame of features and a `label` column of 0 and 1, and returns one row per comparison.
-Times are of a warm session: work that is short is repeated, and its best time counts.
-"""
-
-import time
+import os
+import sys
+import tempfile
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from math import sqrt
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pyspark.ml import Estimator, Pipeline, PipelineModel
@@ -22,17 +19,17 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 import sparkeval
+from benchmarks import data
+from benchmarks.timing import Line, warm
 from sparkeval.evaluation import measure
 from sparkeval.experiment.config import load_config
 from sparkeval.experiment.dataset import held_dataset
 from sparkeval.experiment.rows import FOLD, LABEL
 from sparkeval.experiment.training import train
 
-Answer = TypeVar("Answer")
 Params = dict[str, dict[str, Any]]
 
 SEED, FOLDS = 7, 5
-MOST_REPEATS, REPEAT_SECONDS = 4, 35
 WARM_UP_ROWS, PREDICTOR_ROWS = 2_000, 10_000
 KINDS = {"logistic": "logistic_regression", "tree": "decision_tree", "forest": "random_forest"}
 ESTIMATORS: dict[str, Callable[..., Estimator[Any]]] = {
@@ -52,31 +49,32 @@ SIZES: dict[str, Params] = {"small": PARAMS, "default": {name: {} for name in KI
 MOST_DEFAULT_ROWS = 50_000
 
 
-def cross_validation(spark: SparkSession, frame: DataFrame, label: str) -> list[dict[str, Any]]:
+def cross_validation(table: str, frame: DataFrame, label: str) -> Line:
     """Split, prepare, cross-validate and refit three models, and measure their CV and test AUC."""
-    ours, ours_seconds = _members_alone(frame, label, "small")
-    theirs, peer_seconds = _timed(lambda: _usual_script(frame, label))
+    ours_seconds, ours = _members_alone(frame, label, "small")
+    peer_seconds, theirs = warm(lambda: _usual_script(frame, label))
     tolerance = _chance(frame)
     for name in PARAMS:
         assert np.allclose(ours[name], theirs[name], atol=tolerance), (name, ours[name], theirs[name])
-    return [_row("Cross-validate three models", ours_seconds, "Pipeline and CrossValidator", peer_seconds)]
+    return Line(f"{table}: cross-validate three models", ours_seconds, "Pipeline and CrossValidator", peer_seconds, 2)
 
 
-def ensemble(spark: SparkSession, frame: DataFrame, label: str) -> list[dict[str, Any]]:
+def ensemble(table: str, frame: DataFrame, label: str) -> list[Line]:
     """Three models with their two-level ensemble, and without it: the small ones above, and a run's default ones."""
     rows = []
     for size in SIZES if frame.count() <= MOST_DEFAULT_ROWS else ["small"]:
-        alone, peer_seconds = _members_alone(frame, label, size)
+        peer_seconds, alone = _members_alone(frame, label, size)
         whole = _models(SIZES[size]) | {"ensemble": {"kind": "two_level_ensemble", "inputs": list(KINDS)}}
-        ours, ours_seconds = _timed(partial(_trained, frame, label, whole))
+        ours_seconds, ours = warm(partial(_trained, frame, label, whole))
         for name in KINDS:
             assert np.allclose(ours[name], alone[name], atol=1e-6), (name, ours[name], alone[name])
         assert ours["ensemble"][-1] > max(areas[-1] for areas in alone.values()) - 0.02, ours
-        rows.append(_row(f"Three {size} models and their ensemble", ours_seconds, "The models alone", peer_seconds))
+        work = f"{table}: three {size} models and their ensemble"
+        rows.append(Line(work, ours_seconds, "the models alone", peer_seconds, 1 / 1.25))
     return rows
 
 
-def predicting(spark: SparkSession, frame: DataFrame, label: str, folder: str | Path) -> list[dict[str, Any]]:
+def predicting(spark: SparkSession, table: str, frame: DataFrame, label: str, folder: str) -> Line:
     """Load a saved forest, score a Delta table with it, and write the rows and their scores to Delta."""
     rows, sample, lake, pipeline, bare = (f"{folder}/{name}" for name in ("rows", "sample", "lake", "model", "bare"))
     frame.write.format("delta").save(rows)
@@ -94,27 +92,27 @@ def predicting(spark: SparkSession, frame: DataFrame, label: str, folder: str | 
         kept = scored.select(*(f"`{name}`" for name in given.columns), probability, "prediction")
         kept.write.format("delta").mode("overwrite").save(bare)
 
-    _, ours_seconds = _timed(lambda: sparkeval.predict(rows, run="forest", into="scored", lake=lake, mode="overwrite"))
-    _, peer_seconds = _timed(usual_script)
+    ours_seconds, _ = warm(lambda: sparkeval.predict(rows, run="forest", into="scored", lake=lake, mode="overwrite"))
+    peer_seconds, _ = warm(usual_script)
     written = [spark.read.format("delta").load(path) for path in (f"{lake}/datasets/scored", bare)]
     assert written[0].count() == written[1].count() == frame.count()
     # Two forests of other random draws, each fitted on the sample.
     areas = [sparkeval.evaluate(each, label=label, scores=["probability"]).value("roc_auc") for each in written]
     assert np.ptp(np.array(areas, float)) < _chance(seen), areas
-    return [_row("Predict with a saved forest", ours_seconds, "PipelineModel and a Delta write", peer_seconds)]
+    return Line(f"{table}: `predict`", ours_seconds, "PipelineModel and a Delta write", peer_seconds, 1 / 1.2)
 
 
 @cache
-def _members_alone(frame: DataFrame, label: str, size: str) -> tuple[dict[str, list[float]], float]:
+def _members_alone(frame: DataFrame, label: str, size: str) -> tuple[float, dict[str, list[float]]]:
     # This comes first in every comparison, so it also warms the session.
     _trained(_sample(frame, WARM_UP_ROWS), label, _models(PARAMS))
-    return _timed(lambda: _trained(frame, label, _models(SIZES[size])))
+    return warm(lambda: _trained(frame, label, _models(SIZES[size])))
 
 
 def _trained(frame: DataFrame, label: str, models: Mapping[str, Any]) -> dict[str, list[float]]:
     """Each model's mean AUC over the folds, if it has one, and its test AUC. It trains as `sparkeval run` does."""
-    data = {"source": "frame", "label": label}
-    config = load_config({"seed": SEED, "data": data, "split": {"folds": FOLDS}, "models": models})
+    source = {"source": "frame", "label": label}
+    config = load_config({"seed": SEED, "data": source, "split": {"folds": FOLDS}, "models": models})
     with held_dataset(frame, config) as dataset:
         training = train(dataset.rows, config)
     try:
@@ -174,14 +172,23 @@ def _chance(frame: DataFrame) -> float:
     return 2 / sqrt(frame.count() / 5) + 0.01
 
 
-def _timed(work: Callable[[], Answer]) -> tuple[Answer, float]:
-    times: list[float] = []
-    while len(times) < MOST_REPEATS and sum(times) < REPEAT_SECONDS:
-        started = time.perf_counter()
-        answer = work()
-        times.append(time.perf_counter() - started)
-    return answer, min(times)
+def _cases(spark, size, frame, label):
+    yield cross_validation(size, frame, label)
+    yield from ensemble(size, frame, label)
+    with tempfile.TemporaryDirectory() as folder:
+        yield predicting(spark, size, frame, label, folder)
 
 
-def _row(work: str, ours_seconds: float, peer: str, peer_seconds: float) -> dict[str, Any]:
-    return {"work": work, "ours_seconds": ours_seconds, "peer": peer, "peer_seconds": peer_seconds}
+def shipping(spark):
+    if "SPARKEVAL_TEST_DATA" not in os.environ:
+        print("Shipping is skipped: SPARKEVAL_TEST_DATA must name a folder with studies/shipping.csv", file=sys.stderr)
+        return
+    frame = spark.read.csv(f"{os.environ['SPARKEVAL_TEST_DATA']}/studies/shipping.csv", header=True, inferSchema=True)
+    yield from _cases(spark, "Shipping", frame.drop("ID").withColumnRenamed("Reached.on.Time_Y.N", "y"), "y")
+
+
+def million(spark):
+    yield from _cases(spark, "1M x 20", spark.read.parquet(data.table(data.features, 1_000_000, 250_000)), "y")
+
+
+CASES = [shipping, million]

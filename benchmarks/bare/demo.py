@@ -24,10 +24,10 @@ training = rows.where(F.col("fold") < FOLDS)
 # The demo's settings. The last two stand for the two levels of its ensemble.
 members = {
     "logistic": LogisticRegression(regParam=0.002),
-    "tree": DecisionTreeClassifier(maxDepth=8, minInstancesPerNode=4),
-    "forest": RandomForestClassifier(numTrees=100, maxDepth=10),
+    "tree": DecisionTreeClassifier(maxDepth=10, maxBins=64, minWeightFractionPerNode=0.005),
+    "forest": RandomForestClassifier(numTrees=50, maxDepth=12, maxBins=64),
 }
-levels = {"stack": LogisticRegression(regParam=0.002), "bagging": RandomForestClassifier(numTrees=50)}
+levels = {"stack": LogisticRegression(regParam=0.002), "bagging": RandomForestClassifier(numTrees=30, maxDepth=3)}
 
 
 def fit(job):

@@ -1,6 +1,7 @@
 """The tables of one evaluation or run."""
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 
-from sparkeval.errors import InputError, listed, unknown
+from sparkeval.errors import InputError, SparkevalError, listed, unknown
 from sparkeval.frames import spark_frame
 from sparkeval.lake import Lake, new_run_id
 from sparkeval.tables import TABLES
@@ -84,14 +85,21 @@ class Result:
         chosen = new_run_id(self.about["name"]) if run_id is None else run_id
 
         def files() -> None:
-            from sparkeval.report import render
-
             if self._files:
                 self._files(into, chosen)
-            into.write_text(into.report_path(chosen), render(self.small_tables(chosen)))
+            if not page.exception():
+                into.write_text(into.report_path(chosen), page.result())
 
-        into.publish(self._spark, self._row(chosen), self._tables, replace=replace, files=files)
-        self.run_id, self.report_path = chosen, into.report_path(chosen)
+        with ThreadPoolExecutor(1) as pool:
+            page = pool.submit(self._page, chosen)
+            into.publish(self._spark, self._row(chosen), self._tables, replace=replace, files=files)
+        self.run_id = chosen
+        # Hours of training are not thrown away for the sake of a plot.
+        if failure := page.exception():
+            raise SparkevalError(
+                f"The run {chosen} is saved, but its report could not be drawn: {failure}"
+            ) from failure
+        self.report_path = into.report_path(chosen)
         return chosen
 
     def small_tables(self, run_id: str | None = None) -> dict[str, pd.DataFrame]:
@@ -100,6 +108,11 @@ class Result:
 
         row = self._row(run_id or self.run_id) | {"finished_at": datetime.now(UTC)}
         return {name: self.to_pandas(name) for name in NEEDED if name in self._tables} | {"runs": pd.DataFrame([row])}
+
+    def _page(self, run_id: str) -> str:
+        from sparkeval.report import render
+
+        return render(self.small_tables(run_id))
 
     def _row(self, run_id: str | None) -> dict[str, Any]:
         versions = {"python": python_version(), "spark": self._spark.version}

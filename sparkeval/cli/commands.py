@@ -121,11 +121,11 @@ def sql(given: Namespace) -> None:
             complain(str(error))
 
 
-def studies(given: Namespace) -> None:
+def studies(given: Namespace) -> bool:
     from sparkeval.api.studies import run_studies
 
-    for result in run_studies(given.folder, given.configs, given.lake, given.only):
-        _shown(result, given)
+    passed = [_shown(result, given) for result in run_studies(given.folder, given.configs, given.lake, given.only)]
+    return all(passed)
 
 
 def delete(given: Namespace) -> None:

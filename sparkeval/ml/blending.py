@@ -3,17 +3,27 @@
 Trees alone rank in steps, and between steps they follow the noise of out-of-fold scores. The stack keeps the order.
 """
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
-
 from pyspark.ml.functions import vector_to_array
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from sparkeval.ml import members
-from sparkeval.ml.stage import Classifier, ClassifierModel, class_count, param, positive_probability, within
+from sparkeval.ml.stage import (
+    FEATURES,
+    LABEL,
+    WEIGHT,
+    Classifier,
+    ClassifierModel,
+    class_count,
+    param,
+    positive_probability,
+    within,
+)
 
 STACK_WEIGHT = 0.5
+# A stack whose squared error is more than this many times a bagged member's would only dilute the trees.
+WEAKEST_STACK = 1.1
+LEFT_OUT = "Its stack is much weaker than a bagged member, so level 2 alone gives the score."
 
 
 class BlendingModel(ClassifierModel):
@@ -35,11 +45,26 @@ class BlendingModel(ClassifierModel):
 class Blending(Classifier):
     """The features start with the stack's probabilities."""
 
-    DEFAULTS: ClassVar[Mapping[str, Any]] = {"stackWeight": STACK_WEIGHT}
     estimator = param("estimator", "Level 2")
-    stackWeight = param("stackWeight", "The stack's share of the ensemble's probability", within(0, 1))
+    stackWeight = param(
+        "stackWeight", "The stack's share of the score; if unset, 0.5, or 0 for a weak one", within(0, 1)
+    )
 
     def learn(self, rows: DataFrame) -> BlendingModel:
         model = members.fit(self._value("estimator"), rows)
         notes, weight = members.notes(model), self._value("stackWeight")
+        if weight is None:
+            weight, notes = (0.0, [*notes, LEFT_OUT]) if _stack_is_weak(rows) else (STACK_WEIGHT, notes)
         return BlendingModel.of(class_count(rows), notes=notes, model=model, weight=weight)
+
+
+def _stack_is_weak(rows: DataFrame) -> bool:
+    classes = class_count(rows)
+    labels = [1] if classes == 2 else list(range(classes))
+    chances = rows.select(F.posexplode(vector_to_array(F.col(FEATURES))), LABEL, WEIGHT)
+    truth = (F.col(LABEL) == F.lit(labels)[F.col("pos") % len(labels)]).cast("double")
+    errors = chances.groupBy(F.floor(F.col("pos") / len(labels))).agg(
+        F.sum(F.col(WEIGHT) * (F.col("col") - truth) ** 2)
+    )
+    by_input = [error for _, error in sorted(errors.collect())]
+    return bool(by_input[0] > WEAKEST_STACK * min(by_input))

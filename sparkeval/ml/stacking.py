@@ -12,7 +12,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from sparkeval.ml import defaults, members
-from sparkeval.ml.blending import STACK_WEIGHT, Blending
+from sparkeval.ml.blending import Blending
 from sparkeval.ml.crossfit import CrossFit, Data, Node, Scoring, with_scores
 from sparkeval.ml.levels import Estimate
 from sparkeval.ml.parallel import materialised
@@ -106,7 +106,6 @@ class StackingClassifier(_CrossFitted):
 class TwoLevelEnsemble(_CrossFitted):
     """Stacks the members with high bias, then bags trees over that stack and the members with high variance."""
 
-    DEFAULTS: ClassVar[Mapping[str, Any]] = {**_CrossFitted.DEFAULTS, "stackWeight": STACK_WEIGHT}
     stackWeight = Blending.stackWeight
     stackEstimator = param("stackEstimator", "Level 1; logistic regression if unset")
     baggingEstimator = param("baggingEstimator", "Level 2; bagged trees if unset")

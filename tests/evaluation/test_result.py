@@ -1,10 +1,9 @@
 """What evaluate does to the caller's session, and what its result offers."""
 
 import pytest
-from deltalake import DeltaTable
 from pyspark.sql import functions as F
 
-from sparkeval import InputError, ThresholdRule, evaluate
+from sparkeval import InputError, Lake, SparkevalError, ThresholdRule, evaluate
 
 
 def test_ten_models_cost_no_more_scans_than_one(spark):
@@ -52,9 +51,16 @@ def test_awkward_names_values_and_saving(spark, scored, tmp_path):
     assert "&lt;b&gt;" in result._repr_html_()
 
     run_id = result.save(tmp_path)
-    stored = DeltaTable(tmp_path / "results" / "metrics").to_pyarrow_table().to_pandas()
+    stored = Lake(tmp_path).read_run(run_id, ["metrics"])["metrics"]
     assert set(stored["run_id"]) == {run_id} and set(stored["split"]) == {"all"}
     assert stored.query("model == 'label' and metric == 'f1'")["value"].item() == result.value("f1", "label")
     assert (tmp_path / "reports" / f"{run_id}.html").stat().st_size > 10_000
     with pytest.raises(InputError, match="already exists"):
         result.save(tmp_path, run_id=run_id)
+
+
+def test_a_failure_to_draw_loses_no_results(spark, scored, tmp_path, monkeypatch):
+    monkeypatch.setattr("sparkeval.report.render", lambda tables: 1 / 0)
+    with pytest.raises(SparkevalError, match="kept is saved, but its report"):
+        evaluate(scored(50), "y", "fine").save(tmp_path, run_id="kept")
+    assert list(Lake(tmp_path).runs()["run_id"]) == ["kept"]

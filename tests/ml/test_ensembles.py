@@ -74,6 +74,16 @@ def test_the_top_level_is_averaged_with_the_stack(vectors, chances, classes):
     np.testing.assert_allclose(found, 0.3 * stack + 0.7 * KNeighborsClassifier(5).fit(x, y).predict_proba(x))
 
 
+@pytest.mark.parametrize(("weak", "share"), [(0, 0), (1, 0.5)])
+def test_a_weak_stack_is_left_out(vectors, chances, weak, share):
+    y = np.arange(200) % 2
+    x = 0.4 * y[:, None] + 0.6 * np.random.default_rng(0).random((200, 2))
+    x[:, weak] = np.roll(x[:, weak], 1)
+    found = chances(Blending(estimator=NearestNeighbours(k=5)).fit(frame := vectors(x, y)), frame)[:, 1]
+    upper = KNeighborsClassifier(5).fit(x, y).predict_proba(x)[:, 1]
+    np.testing.assert_allclose(found, share * x[:, 0] + (1 - share) * upper)
+
+
 def test_cross_validator_tunes_a_member_on_a_loss(sample, vectors):
     frame = vectors(*sample(3))
     tree = DecisionTreeClassifier(minInstancesPerNode=20)
