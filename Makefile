@@ -1,6 +1,7 @@
 # Needs Python 3.11 or later and Java 17 or later. Everything else goes into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test lint benchmarks lock
 
@@ -20,11 +21,11 @@ benchmarks: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
 lock: .venv/installed
+	$(PIP) uv
 	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \
 		--quiet -o requirements.lock
 
 .venv/installed: requirements.lock pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check uv
-	$(BIN)/uv pip install --quiet --native-tls --compile-bytecode --python $(BIN)/python -r requirements.lock -e .
+	$(PIP) --no-deps -r requirements.lock -e .
 	@touch $@
