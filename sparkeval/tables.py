@@ -161,7 +161,7 @@ TABLES = {
         Field("passed", "boolean", "False if the rule fails or the figure is undefined"),
         _text("note", "Why the figure is undefined"),
     ),
-    "predictions": _result("One row per data row and model, from cv or test", _ROW_ID, _FOLD, *_PREDICTION),
+    "predictions": _result("One row per model and data row that it scored in cv or test", _ROW_ID, _FOLD, *_PREDICTION),
     "examples": _result(
         "The most confident right and wrong test rows",
         _text("outcome", "true_ or false_, then positive or negative; right or wrong if multiclass"),
@@ -182,7 +182,7 @@ TABLES = {
         _text("kind", "The kind, or the import path"),
         Field("inputs", "array<string>", "The models whose scores are its features"),
         Field("params", "map<string,string>", "Its parameters, after tuning"),
-        _text("units", "What its score is: probability, log_odds or margin"),
+        _text("units", "What its score is: probability or log_odds"),
         _text("status", "trained or failed"),
         _text("note", "Why it failed, or what to beware of"),
         _number("seconds", "Time spent in its fits"),

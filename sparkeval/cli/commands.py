@@ -5,9 +5,9 @@ A function returns False if a check failed.
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any
 
 import sparkeval
@@ -26,7 +26,7 @@ LISTED_COLUMNS = ["run_id", "name", "kind", "finished_at", "source", "best_model
 def demo(given: Namespace) -> bool:
     from sparkeval.api.demo import demo
 
-    passed = _shown(demo(given.lake), given)
+    passed = _shown([demo(given.lake)], given)
     lake = f" --lake {given.lake}" if given.lake else ""
     log.info("Next: sparkeval sql%s \"SELECT model, value FROM metrics WHERE metric = 'f1' AND split = 'test'\"", lake)
     return passed
@@ -40,20 +40,20 @@ def ingest(given: Namespace) -> None:
 
 
 def run(given: Namespace) -> bool:
-    return _shown(sparkeval.run(given.config, given.lake, run_id=given.run_id, replace=given.replace), given)
+    return _shown([sparkeval.run(given.config, given.lake, run_id=given.run_id, replace=given.replace)], given)
 
 
 def evaluate(given: Namespace) -> bool:
     from sparkeval.evaluation import parse_check
+    from sparkeval.evaluation.checks import require_scopes
     from sparkeval.lake.reading import check_source, read_source
     from sparkeval.metrics import lookup
 
     # What needs no data is checked before Spark starts.
-    lake, reading, threshold, classes = Lake(given.lake), _reading(given), _threshold(given), _classes(given)
     for text in given.metric:
         lookup(text)
-    for text in given.check:
-        parse_check(text)
+    require_scopes(map(parse_check, given.check), sliced=bool(given.by), paired=bool(given.baseline))
+    lake, reading, threshold, classes = Lake(given.lake), _reading(given), _threshold(given), _classes(given)
     if not (given.score or given.classes):
         raise InputError("Name the scores: --score COL, or for multiclass --class LABEL=COL for each class.")
     lake.check_run_id(given.run_id or lake.new_run_id(""), given.replace)
@@ -74,10 +74,10 @@ def evaluate(given: Namespace) -> bool:
         metrics=given.metric,
         **{name: getattr(given, name) for name in as_named},
     )
-    name = given.name or PurePath(given.source).stem
+    name = given.name or Path(given.source).stem
     result.about |= {"name": name, "source": source.name, "source_version": source.version}
     result.save(lake, run_id=given.run_id, replace=given.replace)
-    return _shown(result, given)
+    return _shown([result], given)
 
 
 def predict(given: Namespace) -> None:
@@ -90,6 +90,8 @@ def report(given: Namespace) -> None:
     from sparkeval.lake.storage import absolute
     from sparkeval.report import NEEDED, render
 
+    if given.output and Path(given.output).is_dir():
+        raise InputError(f"{given.output} is a folder. Give --output a file's name, such as report.html.")
     lake = Lake(given.lake)
     tables = lake.read_run(given.run, NEEDED)
     path = absolute(given.output) if given.output else lake.report_path(tables["runs"]["run_id"][0])
@@ -112,6 +114,8 @@ def runs(given: Namespace) -> None:
 
 def sql(given: Namespace) -> None:
     lake = Lake(given.lake)
+    if lake.is_local and not Path(lake.root).exists():
+        log.warning("There is no lake at %s, so its tables are empty. Name yours with --lake.", lake.root)
     for statement in _statements(given.query):
         try:
             _print_query(lake, statement, given.format)
@@ -124,12 +128,13 @@ def sql(given: Namespace) -> None:
 def studies(given: Namespace) -> bool:
     from sparkeval.api.studies import run_studies
 
-    passed = [_shown(result, given) for result in run_studies(given.folder, given.configs, given.lake, given.only)]
-    return all(passed)
+    return _shown(run_studies(given.folder, given.configs, given.lake, given.only), given)
 
 
 def delete(given: Namespace) -> None:
     lake = Lake(given.lake)
+    for run_id in set(given.runs) - set(lake.pending()):
+        lake.read_run(run_id)  # refuses an unknown one before Spark starts
     lake.delete_runs(sparkeval.spark_session(lake.root), given.runs)
 
 
@@ -144,11 +149,10 @@ def register(given: Namespace) -> None:
         print(f"{given.database}.{name}")
 
 
-def _shown(result: "sparkeval.Result", given: Namespace) -> bool:
-    from sparkeval.cli.summary import print_result
+def _shown(results: Iterable["sparkeval.Result"], given: Namespace) -> bool:
+    from sparkeval.cli.summary import print_results
 
-    print_result(result, given.format)
-    return result.passed
+    return print_results(results, given.format)
 
 
 def _reading(given: Namespace) -> dict[str, Any]:

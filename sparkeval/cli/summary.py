@@ -1,5 +1,8 @@
 """A result in the terminal: one table, then the answer in words."""
 
+from collections.abc import Iterable
+
+from rich.console import Console
 from rich.text import Text
 
 from sparkeval.api.result import Result
@@ -7,32 +10,39 @@ from sparkeval.cli.printing import console, print_rows, print_table
 from sparkeval.cli.terminal import errors, plain
 from sparkeval.report.answer import findings
 from sparkeval.report.results import Results, records
-from sparkeval.report.wording import NO_VALUE, SPLITS, figure, interval, number
+from sparkeval.report.wording import COUNTS, NO_VALUE, SPLITS, figure, interval, number
 from sparkeval.tables import TABLES
 
 MOST_MODELS_SIDE_BY_SIDE = 3
 HEADLINES = ("roc_auc", "roc_auc_macro", "accuracy", "precision", "recall", "f1", "f1_macro")
-COUNTS = ("rows", "positives", "dropped_rows", "threshold")
 STYLES = {"good": "green", "caution": "yellow", "bad": "red", "plain": ""}
 
 
-def print_result(result: Result, form: str) -> None:
-    results = Results(result.small_tables())
-    saved = f"Saved as run {result.run_id}\nReport: {result.report_path}"
+def print_results(finishing: Iterable[Result], form: str) -> bool:
+    """Print each as it comes, or for programs all their metrics at the end. Returns whether every check passed."""
+    rows, passed = [], True
+    for result in finishing:
+        results = Results(result.small_tables())
+        if form != "table":
+            rows += records(results["metrics"].assign(run_id=result.run_id))
+        elif results.split == "all" and len(results.models) <= MOST_MODELS_SIDE_BY_SIDE:
+            _print_every_metric(results)
+        else:
+            _print_leaderboard(results)
+        _print_answer(result, results, console() if form == "table" else errors)
+        passed &= result.passed
     if form != "table":
-        rows = records(results["metrics"].assign(run_id=result.run_id))
         print_rows(TABLES["metrics"].columns, [list(row.values()) for row in rows], form)
-    elif results.split == "all" and len(results.models) <= MOST_MODELS_SIDE_BY_SIDE:
-        _print_every_metric(results)
-    else:
-        _print_leaderboard(results)
-    words = console() if form == "table" else errors
+    return passed
+
+
+def _print_answer(result: Result, results: Results, words: Console) -> None:
     words.print()
     for finding in findings(results):
         verdict = plain(finding.verdict, f"bold {STYLES[finding.tone]}")
         topic = finding.topic if finding.topic.endswith("?") else f"{finding.topic}:"
         words.print(Text.assemble(f"{topic} ", verdict, ". ", plain(finding.detail)))
-    words.print(plain(f"\n{saved}"), soft_wrap=True)
+    words.print(plain(f"\nSaved as run {result.run_id}\nReport: {result.report_path}"), soft_wrap=True)
 
 
 def _cell(results: Results, metric: str, model: str, split: str | None = None, bounded: bool = True) -> str:

@@ -1,6 +1,6 @@
 """The Spark jobs: one scan that cuts rows into pieces, then a shuffle that brings each range's pieces together."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -32,6 +32,7 @@ SETTINGS = {
 }
 
 Summary = TypeVar("Summary")
+Keep = Callable[[Run], object] | None
 
 
 @dataclass(frozen=True)
@@ -65,22 +66,23 @@ class Counted:
                 found += content
         return found, tally
 
-    def sum_over_rows(self, sums: Callable[[Run, Placements], Floats], *, placed: bool) -> Floats:
-        """Add up `sums` over all runs of rows. With `placed`, it can ask for each row's placement among all rows."""
-        plan = self.plan
+    def sum_over_runs(
+        self, sums: Callable[[Any, Placements], Floats], thresholds: Mapping[int, float | None] | None
+    ) -> Floats:
+        """Add up `sums` over what was kept of each run. Given each ranking's threshold, it gets placements too."""
 
         def of_range(cells: pa.Table) -> pa.Table:
-            return _table(packed(RUNS, answers(list(unpacked(cells)))))
+            return _table(packed(RUNS, answers(list(unpacked(cells)), thresholds or {})))
 
         def of_run(cells: pa.Table) -> pa.Table:
             contents = list(unpacked(cells))
-            (run,) = (content for content in contents if isinstance(content, Run))
-            received = (answer for content in contents if content is not run for answer in content)
-            return _table(packed(RUNS, {0: sums(run, Placements(run, plan, received))}))
+            ((kept,),) = (content for content in contents if isinstance(content, tuple))
+            received = (answer for content in contents if isinstance(content, list) for answer in content)
+            return _table(packed(RUNS, {0: sums(kept, Placements(received))}))
 
         runs = self._streams(RUNS)
-        if placed:
-            runs = runs.union(_by_address(self._streams(plan.groupings.index(())), of_range))
+        if thresholds is not None:
+            runs = runs.union(_by_address(self._streams(self.plan.groupings.index(())), of_range))
         return np.asarray(np.sum(list(unpacked(_by_address(runs, of_run).toArrow())), axis=0))
 
     def _streams(self, *streams: int) -> DataFrame:
@@ -88,11 +90,11 @@ class Counted:
 
 
 @contextmanager
-def count(frame: DataFrame, plan: Plan, *, reused: bool = False, keep_rows: bool = False) -> Iterator[Counted]:
+def count(frame: DataFrame, plan: Plan, *, reused: bool = False, keep: Keep = None) -> Iterator[Counted]:
     """Cut the frame into pieces for the plan.
 
-    `reused` keeps the pieces on the executors' disks, so that several jobs share one scan. `keep_rows` keeps the rows
-    as well, for `sum_over_rows`.
+    `reused` keeps the pieces on the executors' disks, so that several jobs share one scan. `keep` says what else to
+    keep of each run of rows, for `sum_over_runs`.
     """
     with temporary_settings(frame.sparkSession, SETTINGS):
         sample = draw(frame.select(*plan.scores, *plan.keys, *filter(None, [plan.weight])))
@@ -102,11 +104,11 @@ def count(frame: DataFrame, plan: Plan, *, reused: bool = False, keep_rows: bool
         ranges = [plan_ranges(sample, plan, grouping) for grouping in plan.groupings]
 
         def scan(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            yield from _scan(batches, plan, ranges, keep_rows)
+            yield from _scan(batches, plan, ranges, keep)
             quicken_next_task()
 
         cells = frame.mapInArrow(scan, CELLS)
-        if not (reused or keep_rows):
+        if not (reused or keep):
             yield Counted(cells, plan)
             return
         cells.persist(StorageLevel.DISK_ONLY)
@@ -116,7 +118,7 @@ def count(frame: DataFrame, plan: Plan, *, reused: bool = False, keep_rows: bool
             cells.unpersist()
 
 
-def _scan(batches: Iterable[pa.RecordBatch], plan: Plan, ranges: list[Ranges], keep_rows: bool) -> Iterator[Any]:
+def _scan(batches: Iterable[pa.RecordBatch], plan: Plan, ranges: list[Ranges], keep: Keep) -> Iterator[Any]:
     task = TaskContext.get()
     tally = Tally()
     for run_id, gathered in enumerate(gather(batches), start=(task.partitionId() if task else 0) << 32):
@@ -132,8 +134,8 @@ def _scan(batches: Iterable[pa.RecordBatch], plan: Plan, ranges: list[Ranges], k
             tally.saw_groups(number, hashes)
             pieces = cut(run, groups, hashes, plan, ranges[number])
             yield packed(number, {address: (run_id, own) for address, own in pieces.items()})
-        if keep_rows:
-            yield packed(RUNS, {run_id: run})
+        if keep:
+            yield packed(RUNS, {run_id: (keep(run),)})
     yield packed(TALLIES, {0: tally})
 
 

@@ -1,62 +1,79 @@
 """Each row's placement: the share of the other class that it outranks. Paired tests need it row by row.
 
-Rows never move for it. Each range answers the run that sent a piece, with one placement per distinct score.
+Rows never move for it. A run keeps each row's rank, and each range answers it with one figure per distinct score.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sparkeval.counts.pieces import Piece, merge
-from sparkeval.counts.plan import Plan
-from sparkeval.counts.runs import Run
 from sparkeval.counts.scores import is_first
 from sparkeval.metrics.counts import Floats
 
+Ranks = NDArray[np.int32]
+
 
 class Answer(NamedTuple):
+    """For each distinct score of a piece, `beaten_by` is the other class's weight above it, out of `total`.
+
+    Both are doubled, so that a tie counts one. `unflagged` of the scores are below the threshold.
+    """
+
     ranking: int
     positive: bool
     lowest: float
-    placements: Floats
+    beaten_by: NDArray[Any]
+    total: float
+    unflagged: int
 
 
-def answers(sent: list[tuple[int, list[Piece]]]) -> dict[int, list[Answer]]:
+def ranks(scores: Floats) -> Ranks:
+    """Each score's position among the distinct ones."""
+    order, positions = scores.argsort(), np.empty(len(scores), np.int32)
+    positions[order] = np.cumsum(is_first(scores.take(order)), dtype=np.int32) - 1
+    return positions
+
+
+def answers(sent: list[tuple[int, list[Piece]]], thresholds: Mapping[int, float | None]) -> dict[int, list[Answer]]:
     """From one range of the grouping of all rows: the answers for each run."""
     counts = {ranking: counts for ranking, _, counts in merge(piece for _, pieces in sent for piece in pieces)}
     by_run = defaultdict(list)
     for run, pieces in sent:
-        for piece in pieces:
-            values = piece.scores.values
+        for ranking, positive, values in ((piece.ranking, piece.positive, piece.scores.values) for piece in pieces):
             if not len(values):
                 continue
-            ordered = values if (values[1:] >= values[:-1]).all() else np.sort(values)
-            other = counts[piece.ranking].negative if piece.positive else counts[piece.ranking].positive
-            at_least, over = other.at_least_and_over(ordered[is_first(ordered)])
-            higher = (at_least + over) / (2 * other.total or 1)
-            by_run[run].append(
-                Answer(piece.ranking, piece.positive, ordered[0], 1 - higher if piece.positive else higher)
-            )
+            if not (values[1:] > values[:-1]).all():
+                values = np.unique(values)
+            other = counts[ranking].negative if positive else counts[ranking].positive
+            beaten_by = _narrowed(np.add(*other.at_least_and_over(values)))
+            unflagged = int(values.searchsorted(thresholds[ranking] or 0.0))
+            by_run[run].append(Answer(ranking, positive, values[0], beaten_by, 2 * other.total, unflagged))
     return by_run
 
 
+def _narrowed(weights: Floats) -> NDArray[Any]:
+    """Whole numbers cross the shuffle in half the bytes."""
+    with np.errstate(invalid="ignore"):
+        whole = weights.astype(np.int32)
+    return whole if np.array_equal(whole, weights) else weights
+
+
 class Placements:
-    """The answers that came back to one run."""
+    """The answers that came back to one run. Each method takes the ranks of its positive, or its negative, rows."""
 
-    def __init__(self, run: Run, plan: Plan, received: Iterable[Answer]) -> None:
-        self._run, self._plan = run, plan
-        self._received = sorted(received, key=lambda answer: answer.lowest)
+    def __init__(self, received: Iterable[Answer]) -> None:
+        self._received: dict[tuple[int, bool], list[Answer]] = defaultdict(list)
+        for answer in sorted(received, key=lambda answer: answer.lowest):
+            self._received[answer.ranking, answer.positive].append(answer)
 
-    def of(self, ranking: int, positive: bool) -> Floats:
-        """One placement per positive (or negative) row of the run, in the run's order."""
-        ((column, label),) = self._plan.rankings[ranking].parts
-        scores = self._run.scores[column].compress((self._run.classes == label) == positive)
-        answered = [a.placements for a in self._received if (a.ranking, a.positive) == (ranking, positive)]
-        distinct = np.concatenate([np.empty(0), *answered])
-        order = scores.argsort()
-        placements = np.empty_like(scores)
-        tied = len(distinct) < len(scores)
-        placements[order] = distinct[np.cumsum(is_first(scores.take(order))) - 1] if tied else distinct
-        return placements
+    def of(self, ranking: int, positive: bool, ranks: Ranks) -> Floats:
+        answered = self._received[ranking, positive]
+        higher = np.concatenate([np.empty(0), *(answer.beaten_by / (answer.total or 1) for answer in answered)])
+        return (1 - higher if positive else higher).take(ranks)
+
+    def flagged(self, ranking: int, positive: bool, ranks: Ranks) -> NDArray[np.bool_]:
+        return ranks >= sum(answer.unflagged for answer in self._received[ranking, positive])

@@ -27,12 +27,12 @@ class Run(NamedTuple):
     Where a row stands for several, its weight is theirs together.
     """
 
-    classes: NDArray[np.int32]
+    classes: NDArray[np.int16]
     scores: dict[str, Floats]
     weights: Floats | None
     times: Floats | None
 
-    def amounts(self, rows: Indices | NDArray[np.bool_] | slice) -> tuple[Floats | None, Floats | None]:
+    def amounts(self, rows: Indices | slice) -> tuple[Floats | None, Floats | None]:
         """These rows' weights (None: all 1) and squared weights (None: the weights' own squares)."""
         if self.weights is None:
             return None, None
@@ -86,9 +86,9 @@ def usable(table: pa.Table, plan: Plan, tally: Tally) -> tuple[pa.Table, Run]:
     return table, Run(_classes(label, plan, tally), numbers, weights, times)
 
 
-def _classes(label: pa.ChunkedArray, plan: Plan, tally: Tally) -> NDArray[np.int32]:
+def _classes(label: pa.ChunkedArray, plan: Plan, tally: Tally) -> NDArray[np.int16]:
     """Labels are nearly always the few already seen, and comparing with those is quicker than hashing every row."""
-    classes = np.full(len(label), -1, np.int32)
+    classes = np.full(len(label), -1, np.int16)
     position = {value: index for index, value in enumerate(plan.classes)}
     found: Counter[object] = Counter()
     if len(tally.labels) <= 2:
@@ -96,11 +96,11 @@ def _classes(label: pa.ChunkedArray, plan: Plan, tally: Tally) -> NDArray[np.int
             matches = pc.equal(label, pa.scalar(value, label.type)).to_numpy()
             found[value] = int(np.count_nonzero(matches))
             if value in position:
-                classes += matches * np.int32(position[value] + 1)
+                classes += matches * np.int16(position[value] + 1)
     if found.total() < len(label):
         encoded = label.combine_chunks().dictionary_encode()
         values, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-        classes = np.array([position.get(value, -1) for value in values], np.int32).take(codes)
+        classes = np.array([position.get(value, -1) for value in values], np.int16).take(codes)
         found = Counter()
         for value, rows in zip(values[:MOST_LABELS], np.bincount(codes).tolist(), strict=False):
             found[value] += rows

@@ -2,8 +2,8 @@
 
 from sparkeval.evaluation.assessment import assess, measure
 from sparkeval.evaluation.conditions import Check, parse_check
-from sparkeval.evaluation.labels import Labels, is_label
-from sparkeval.evaluation.request import Assessment, Request, Scorer
+from sparkeval.evaluation.labels import Labels, evident_positive, is_label
+from sparkeval.evaluation.request import Assessment, Request, Scorer, usual_metric
 from sparkeval.evaluation.slices import slice_columns
 from sparkeval.evaluation.thresholds import ThresholdRule
 
@@ -15,8 +15,10 @@ __all__ = [
     "Scorer",
     "ThresholdRule",
     "assess",
+    "evident_positive",
     "is_label",
     "measure",
     "parse_check",
     "slice_columns",
+    "usual_metric",
 ]

@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 from sparkeval.errors import InputError, unknown
 from sparkeval.evaluation.binary import Binary
 from sparkeval.evaluation.checks import outcomes, require_scopes
-from sparkeval.evaluation.comparisons import compare
+from sparkeval.evaluation.comparisons import Comparison
 from sparkeval.evaluation.curves import probabilities, slice_curve_rows, slice_grid, tables_of_whole
 from sparkeval.evaluation.estimates import metric_rows, with_spread
 from sparkeval.evaluation.labels import Labels
@@ -42,10 +42,13 @@ def assess(frame: DataFrame, request: Request) -> Assessment:
         raise unknown("model to be the baseline", request.baseline, by_name)
     if request.metric and not lookup(request.metric).direction:
         raise InputError(f"Nothing can be ranked on {request.metric}, since neither more nor less of it is better.")
-    require_scopes(request)
+    paired = request.baseline is not None and len(models) > 1
+    require_scopes(request.checks, sliced=bool(request.by), paired=paired)
     search = request.rule.search if request.rule and set(by_name) - set(request.thresholds) else None
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
-    with scanned(frame, request, models, reused=bool(search or request.by)) as scan:
+    comparison = Comparison(sorted(models, key=lambda model: model.name != request.baseline))
+    keep = comparison.keep if paired else None
+    with scanned(frame, request, models, reused=bool(search or request.by), keep=keep) as scan:
         if search:
             _choose_thresholds(scan, search)
         wanted = {WHOLE: {model.name: with_curves(model) for model in models}}
@@ -59,8 +62,8 @@ def assess(frame: DataFrame, request: Request) -> Assessment:
                 parts[table].append(rows.assign(model=model.name))
         for table, rows in _slice_tables(scan, found, parts["metrics"]):
             parts[table].append(rows)
-        if request.baseline is not None and len(models) > 1:
-            parts["comparisons"].append(compare(scan.counted, models, by_name[request.baseline], request.dependent))
+        if paired:
+            parts["comparisons"].append(comparison.table(scan.counted, request.dependent))
     tables = {name: _stacked(rows) for name, rows in parts.items()}
     if request.checks:
         tables["checks"] = _stacked([outcomes(check, tables, request.baseline) for check in request.checks])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from sparkeval.counts import Ranking, Run
+from sparkeval.counts import Ranking
 from sparkeval.errors import InputError
 from sparkeval.evaluation.estimates import NOT_PROBABILITIES, Finding, estimate, withheld
 from sparkeval.evaluation.summaries import Summariser, Summary
@@ -89,11 +89,6 @@ class Binary:
             return {}
         tp, fp, fn, tn = whole[0].sums["counts"][0]
         return {"confusion": confusion_rows(np.array([[tn, fp], [fn, tp]]), names)}
-
-    def is_wrong(self, run: Run) -> NDArray[np.bool_] | None:
-        if self.threshold is None:
-            return None
-        return np.asarray((run.scores[self.column] >= self.threshold) != (run.classes == POSITIVE))
 
 
 def confusion_rows(matrix: NDArray[np.float64], names: list[str]) -> pd.DataFrame:

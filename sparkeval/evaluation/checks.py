@@ -1,19 +1,18 @@
 """Whether the results meet the user's checks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
 from sparkeval.errors import InputError
 from sparkeval.evaluation.conditions import Check
-from sparkeval.evaluation.request import Request
 
 
-def require_scopes(request: Request) -> None:
-    for check in request.checks:
-        if check.scope == "slices" and not request.by:
+def require_scopes(checks: Iterable[Check], *, sliced: bool, paired: bool) -> None:
+    for check in checks:
+        if check.scope == "slices" and not sliced:
             raise InputError(f"The check {check.text!r} needs slices. Say what to slice by.")
-        if check.scope == "baseline" and (request.baseline is None or len(request.scorers) < 2):
+        if check.scope == "baseline" and not paired:
             raise InputError(f"The check {check.text!r} needs a baseline and another model. Name the baseline.")
 
 

@@ -9,11 +9,10 @@ from pyspark.sql import types as T
 
 from sparkeval.columns import find
 from sparkeval.errors import MOST_LISTED, InputError, listed
-from sparkeval.evaluation.labels import Labels, as_text, label_value
+from sparkeval.evaluation.labels import Labels, as_text, evident_positive, label_value
 
 LABEL = "label"
 MOST_CLASSES = 1_000
-POSITIVE_OF = {("0", "1"): "1", ("-1", "1"): "1", ("false", "true"): "true"}
 
 
 class Target(NamedTuple):
@@ -144,10 +143,10 @@ def _binary(frame: DataFrame, target: Target, positive: object, rest: bool) -> L
 
 def _evident_text(frame: DataFrame, target: Target) -> str:
     rows = frame.select(target.column).dropna().distinct().limit(MOST_LISTED).collect()
-    found = {text.lower(): text for (text,) in rows}
+    found = sorted(text for (text,) in rows)
     if not found:
         raise InputError(f"There are no rows with a label in {target.name!r}. Check the source and its filter.")
-    if (positive := POSITIVE_OF.get((min(found), max(found)))) is None:
-        holds = listed(sorted(text for (text,) in rows)) + " and more" * (len(rows) == MOST_LISTED)
+    if (positive := evident_positive(found)) is None:
+        holds = listed(found) + " and more" * (len(rows) == MOST_LISTED)
         raise InputError(f"Column {target.name!r} holds {holds}. Say which of them is positive.")
-    return str(found[positive])
+    return positive

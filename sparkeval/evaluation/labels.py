@@ -8,7 +8,8 @@ from pyspark.sql.types import BooleanType, DataType, FractionalType, IntegralTyp
 
 from sparkeval.errors import InputError, listed
 
-SELF_EVIDENT = ({0, 1}, {-1, 1})
+# The pairs of labels whose positive one goes without saying.
+SELF_EVIDENT = (("0", "1"), ("-1", "1"), ("0.0", "1.0"), ("-1.0", "1.0"), ("false", "true"))
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Labels:
             return [str(name) for name in self.names]
         positive, name = self.held[1], str(self.names[1])
         holds = f"Column {shown!r} holds {_listed(found)}"
-        evident = any({*found, positive} <= pair for pair in SELF_EVIDENT)
+        evident = any({as_text(value) for value in (*found, positive)} <= set(pair) for pair in SELF_EVIDENT)
         others = [value for value in found if value != positive]
         if len(found) > 2 and not self.one_vs_rest:
             way_out = "Mend the labels, give a score for each class (classes), or set positive and ask for one_vs_rest."
@@ -50,8 +51,14 @@ class Labels:
         return [as_text(others[0]) if len(others) == 1 else f"not {name}", name]
 
 
+def evident_positive(texts: Collection[str]) -> str | None:
+    """Of two labels as text, the positive one, if that goes without saying."""
+    pair = sorted(texts, key=str.lower)
+    return pair[1] if tuple(text.lower() for text in pair) in SELF_EVIDENT else None
+
+
 def as_text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return str(value).lower() if isinstance(value, bool) else str(value + 0.0 if isinstance(value, float) else value)
 
 
 def label_value(written: object, data_type: DataType) -> object:

@@ -53,6 +53,11 @@ class Request:
         return list(dict.fromkeys((texts,) if isinstance(texts, str) else tuple(texts) for texts in self.by))
 
 
+def usual_metric(classes: int) -> str:
+    """What models are ranked and tuned on, unless the user says."""
+    return "roc_auc" if classes == 2 else "roc_auc_macro"
+
+
 class Assessment(NamedTuple):
     """Result tables by name, and each model's threshold in its score's units (None if it has none)."""
 

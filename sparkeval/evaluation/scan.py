@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType
 
-from sparkeval.counts import Counted, Plan, Tally, count
+from sparkeval.counts import Counted, Keep, Plan, Tally, count
 from sparkeval.errors import InputError
 from sparkeval.evaluation.binary import Binary
 from sparkeval.evaluation.multiclass import Model, Multiclass
@@ -23,6 +23,11 @@ from sparkeval.metrics.multiclass import AverageMetric
 WHOLE = 0
 MOST_SLICES = 250_000
 MOST_SERIES = 2_000_000
+
+
+def most_slices(rankings: int) -> int:
+    """The limit on slices. A binary model is one ranking; a multiclass one is its classes and two more."""
+    return min(MOST_SLICES, MOST_SERIES // rankings)
 
 
 def models_of(frame: DataFrame, request: Request, *, usual: bool = True) -> list[Model]:
@@ -59,8 +64,7 @@ def _fix_threshold(model: Binary, request: Request) -> None:
         return
     given = request.rule.value if request.rule else None
     probability = 0.5 if given is None else given
-    in_units = {"log_odds": float(logit(np.array(probability))), "margin": 0.0}
-    model.threshold = in_units.get(model.units, probability)
+    model.threshold = float(logit(np.array(probability))) if model.units == "log_odds" else probability
     model.assumed_threshold = True
 
 
@@ -110,7 +114,7 @@ class Scan:
             dropped = f": all {tally.dropped:,} have a missing label, score or weight" if tally.dropped else ""
             raise InputError(f"There are no rows to evaluate{dropped}. Check the source and its filter.")
         self.class_names = request.labels.confirm(tally.labels, self._shown(request.labels.column))
-        most = min(MOST_SLICES, MOST_SERIES // len(self.counted.plan.rankings))
+        most = most_slices(len(self.counted.plan.rankings))
         # The number of slices is an estimate, so the limit has a margin.
         if tally.overflowing or self.slices > 1.1 * most:
             message = f"Slicing by {request.by!r} gives more than {most:,} slices, the limit for these models."
@@ -125,7 +129,9 @@ class Scan:
 
 
 @contextmanager
-def scanned(frame: DataFrame, request: Request, models: Sequence[Model], *, reused: bool = False) -> Iterator[Scan]:
+def scanned(
+    frame: DataFrame, request: Request, models: Sequence[Model], *, reused: bool = False, keep: Keep = None
+) -> Iterator[Scan]:
     label = request.labels.column
     groupings = [(), *([(request.fold,)] if request.fold else [])]
     groupings += [tuple(request.slices[text] for text in slicing) for slicing in request.slicings]
@@ -136,8 +142,7 @@ def scanned(frame: DataFrame, request: Request, models: Sequence[Model], *, reus
     for model in models:
         columns |= model.columns(F.col(label))
     rows = frame.select(*(values.alias(name) for name, values in columns.items()))
-    paired = request.baseline is not None and len(models) > 1
-    with count(rows, plan, reused=reused, keep_rows=paired) as counted, np.errstate(all="ignore"):
+    with count(rows, plan, reused=reused, keep=keep) as counted, np.errstate(all="ignore"):
         yield Scan(counted, request, models)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
 
-# What a score means. A margin is cut at 0 but has no probability; unknown scores are probabilities if they fit [0, 1].
+# What a score means. A margin has no probability; unknown scores are probabilities if they fit [0, 1].
 Units: TypeAlias = Literal["probability", "log_odds", "margin", "unknown"]
 
 

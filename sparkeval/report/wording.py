@@ -7,6 +7,7 @@ from sparkeval.report.results import Row
 
 NO_VALUE = "\N{EN DASH}"
 SPLITS = {"train": "training rows", "cv": "cross-validated rows", "test": "test rows", "all": "evaluated rows"}
+COUNTS = ("rows", "positives", "dropped_rows", "threshold")
 CAPITALS = {"roc", "auc", "pr", "mcc", "ks", "npv", "fpr", "fnr", "f1", "f2", "j", "ece"}
 
 

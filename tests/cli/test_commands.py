@@ -27,7 +27,8 @@ def folder(tmp_path, monkeypatch):
 
 def test_evaluate_then_query(command, folder, monkeypatch):
     slices = "--by region --by a,b --by 'region,greatest(old, 0.5) > 0.5'"
-    ended = command(f"{EVALUATE} --score old {slices} --check 'roc_auc > 0.7' --run-id one")
+    rule = "--metric 'profit = 5 * tp - fp' --maximize profit"
+    ended = command(f"{EVALUATE} --score old {slices} {rule} --check 'roc_auc > 0.7' --run-id one")
     assert ended.code == 1 and "0.833" in ended.out and "roc_auc > 0.7 fails for old" in ended.out
     assert "\x1b" not in ended.out + ended.err
 
@@ -68,6 +69,9 @@ def test_multiclass_as_json(command, folder):
         (f"{EVALUATE} --run-id ../out", "cannot be a run id"),
         (f"{EVALUATE} --where 'new > 5'", "No row"),
         ("run nothing.toml", "nothing.toml"),
+        (f"{EVALUATE} --check 'slices: f1 > 0'", "needs slices"),
+        ("delete nothing", "holds no runs"),
+        ("report --output .", "is a folder"),
         ("report", "holds no runs"),
         ("sql 'SELECT * FROM metric'", "Did you mean 'metrics'"),
         ("sql 'SELECT 1 / 0'", "Division by zero"),

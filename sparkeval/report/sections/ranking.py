@@ -9,11 +9,10 @@ from sparkeval.report import plots
 from sparkeval.report.answer import SIGNIFICANCE, adjusted_p
 from sparkeval.report.blocks import Cell, Section, Table, chart, estimate, height_for, table, words
 from sparkeval.report.results import Results, Row, declared, records
-from sparkeval.report.wording import SPLITS, figure, interval, joined, metric_name, number, p_value, sentence
+from sparkeval.report.wording import COUNTS, SPLITS, figure, interval, joined, metric_name, number, p_value, sentence
 
 BINARY = ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "log_loss")
 MULTICLASS = ("accuracy", "roc_auc_macro", "f1_macro", "precision_macro", "recall_macro", "kappa", "log_loss")
-COUNTS = ("rows", "positives", "dropped_rows", "threshold")
 MOST_MODELS = 100
 
 
