@@ -41,7 +41,7 @@ def ingest(
     """
     lake = lake if isinstance(lake, Lake) else Lake(lake)
     lake.check_dataset(table, mode)
-    check_source(source, lake, options)
+    check_source(source, lake, options, version=version, timestamp=timestamp)
     spark = spark_session(lake.root, str(source))
     read = read_source(spark, source, lake, version=version, timestamp=timestamp, where=where, options=options)
     with step(f"Writing {table}"):

@@ -1,17 +1,16 @@
 """`predict`: score new rows with a model that a run saved."""
 
-import json
+from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from sparkeval.errors import InputError, unknown
-from sparkeval.experiment.rows import refuse_words
-from sparkeval.experiment.saved import load_model
+from sparkeval.experiment.saved import load_model, text_categories
 from sparkeval.frames import from_pandas
 from sparkeval.lake import Lake, ReadOptions
+from sparkeval.lake.options import ModelOptions
 from sparkeval.lake.reading import check_source, read_source
 from sparkeval.progress import log, step
 from sparkeval.session import spark_session
@@ -38,10 +37,13 @@ def predict(
     lake = lake if isinstance(lake, Lake) else Lake(lake)
     stored = lake.read_run(run, ["models"])
     name = _trained(stored, run, model)
+    path = lake.model_path(run, name)
     if into is not None:
         lake.check_dataset(into, mode)
     if isinstance(source, str | Path):
-        check_source(str(source), lake, options)
+        # The few values of a batch could pass for numbers or booleans, and so be spelt as no category was.
+        options = ModelOptions(**asdict(options or ReadOptions()), categories=text_categories(path))
+        check_source(str(source), lake, options, version=version, timestamp=timestamp)
         spark = spark_session(lake.root, str(source))
         rows = read_source(
             spark, str(source), lake, version=version, timestamp=timestamp, where=where, options=options
@@ -51,13 +53,10 @@ def predict(
     else:
         rows = from_pandas(spark_session(lake.root), source) if isinstance(source, pd.DataFrame) else source
     with step(f"Loading {name}"):
-        predictor = load_model(rows.sparkSession, lake.model_path(run, name))
-    features = [part.feature for vector in predictor.vectors.values() for part in vector.parts]
-    refuse_words(rows, features, json.loads(stored["runs"]["config"][0])["data"]["numbers"])
+        predictor = load_model(rows.sparkSession, path)
     scored = predictor.transform(rows)
     if len(predictor.classes) == 2 and predictor.threshold is None:
         log.warning("No threshold of %s met the run's rule, so `predicted` is NULL.", name)
-        scored = scored.withColumn("predicted", F.lit(None).cast("string"))
     if into is not None:
         with step(f"Scoring into {into}"):
             lake.write_dataset(scored, into, mode)

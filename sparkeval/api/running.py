@@ -41,7 +41,7 @@ def run(
     lake = lake if isinstance(lake, Lake) else Lake(lake)
     run_id = lake.new_run_id(settings.name) if run_id is None else run_id
     lake.check_run_id(run_id, replace)
-    check_source(data.source, lake, data.read)
+    check_source(data.source, lake, data.read, version=data.version, timestamp=data.timestamp)
     spark = spark_session(lake.root, data.source)
     source = read_source(
         spark, data.source, lake, version=data.version, timestamp=data.timestamp, where=data.where, options=data.read

@@ -14,7 +14,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_v
 from sparkeval.errors import InputError, unknown
 from sparkeval.evaluation import Check, ThresholdRule, parse_check
 from sparkeval.evaluation.labels import as_text
-from sparkeval.experiment.kinds import check_model
+from sparkeval.experiment.kinds import TWO_LEVEL, check_model
 from sparkeval.lake import ReadOptions
 from sparkeval.lake.names import checked
 from sparkeval.metrics import lookup
@@ -106,6 +106,8 @@ class SplitConfig(Section, frozen=True):
     def _one_kind(self) -> Self:
         if self.group and self.time:
             raise InputError("Split by group or by time, not both.")
+        if self.nested and (self.time or self.folds < 3):
+            raise InputError("nested needs 3 folds or more, and cannot go with a time split.")
         return self
 
 
@@ -124,6 +126,10 @@ class ModelConfig(Section, frozen=True):
         _check_ranks(self.tune_on)
         if len(set(self.inputs)) < len(self.inputs):
             raise InputError("inputs names a model twice.")
+        if self.kind == TWO_LEVEL and len(self.inputs) < 2:
+            raise InputError("A two-level ensemble needs at least two models in `inputs`.")
+        if self.inputs and self.features != FeatureSteps():
+            raise InputError("A model with `inputs` learns from their scores, so it takes no `features`.")
         return self
 
 
@@ -224,7 +230,7 @@ def _validated(settings: Mapping[str, Any]) -> Config:
 
 
 def _with_defaults(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Give each model the run's feature steps under its own, where `false` turns a step off."""
+    """Give each model without inputs the run's feature steps under its own, where `false` turns a step off."""
     models, shared = settings.get("models", DEFAULT_MODELS), settings.get("features", {})
     if not isinstance(models, Mapping) or not isinstance(shared, Mapping):
         return dict(settings)
@@ -233,7 +239,11 @@ def _with_defaults(settings: Mapping[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in {**shared, **own}.items() if value is not False}
 
     def overlaid(model: Any) -> Any:
-        if isinstance(model, Mapping) and isinstance(own := model.get("features", {}), Mapping):
+        if (
+            isinstance(model, Mapping)
+            and not model.get("inputs")
+            and isinstance(own := model.get("features", {}), Mapping)
+        ):
             return {**model, "features": steps(own)}
         return model
 

@@ -28,6 +28,7 @@ from sparkeval.experiment.rows import (
     Rows,
     as_number,
     feature_columns,
+    refuse_words,
 )
 from sparkeval.experiment.screening import screen
 from sparkeval.experiment.survey import Survey, refuse_repeated_ids, survey
@@ -56,6 +57,7 @@ def held_dataset(source: DataFrame, config: Config) -> Iterator[Dataset]:
     unreadable = f"Cannot use the rows of {without_secrets(config.data.source)}"
     with step("Splitting the rows"), as_input_error(unreadable):
         features, notes = candidates(source, config)
+        refuse_words(source, features)
         by = slice_columns(source, config.evaluate.by)
         slices = {text: f"slice{index}" for index, text in enumerate(by)}
         sliced = [value.alias(slices[text]) for text, value in by.items()]

@@ -12,8 +12,9 @@ from pyspark.sql import functions as F
 
 from sparkeval.ml import members
 from sparkeval.ml.bagging import EachAgainstRestModel
+from sparkeval.ml.preparation.moments import Moments
 from sparkeval.ml.preparation.scan import Floats
-from sparkeval.ml.scatter import Scatter, scatters
+from sparkeval.ml.scatter import scatters
 from sparkeval.ml.stage import FEATURES, LABEL, WEIGHT, is_weighted, positive_probability
 from sparkeval.ml.voting import VotingForestModel
 
@@ -89,7 +90,7 @@ def _standard_errors(scored: DataFrame, first: int) -> Floats:
     return np.where((axes[:, ~known] ** 2).sum(axis=1) < sqrt(SINGULAR), np.sqrt(np.diag(covariance)), np.nan)
 
 
-def _about_zero(scatter: Scatter, first: int) -> Floats:
+def _about_zero(scatter: Moments, first: int) -> Floats:
     """The weighted sum of outer products of the rows, each with a 1 before it, from that place on."""
     mean = np.concatenate([[1], scatter.mean])
     return np.asarray(np.pad(scatter.products, (1, 0)) + scatter.weight * np.outer(mean, mean))[first:, first:]

@@ -8,7 +8,7 @@ from pyspark.sql import types as T
 from sparkeval.columns import find
 from sparkeval.errors import InputError
 from sparkeval.experiment.config import Config
-from sparkeval.experiment.rows import MOMENTS, is_array
+from sparkeval.experiment.rows import MOMENTS, TEXTS, is_array
 from sparkeval.ml.preparation.steps import Feature, Kind
 from sparkeval.progress import log
 
@@ -46,7 +46,7 @@ def candidates(frame: DataFrame, config: Config) -> tuple[list[Feature], dict[st
             left_out[name] = f"its type, {types[name].simpleString()}, is neither number nor category"
             log.warning("Left out %r: %s", name, left_out[name])
         else:
-            features.append(Feature(name, f"f{len(features)}", kind))
+            features.append(Feature(name, f"f{len(features)}", kind, was_text=isinstance(types[name], TEXTS)))
     if len(features) > MOST_COLUMNS:
         raise InputError(
             f"There are {len(features):,} feature columns, and the limit is {MOST_COLUMNS:,}. "
@@ -74,7 +74,7 @@ def _leaves_of(frame: DataFrame, name: str, known: list[str]) -> list[str]:
 def _kind(kind: T.DataType, number: bool, category: bool) -> Kind | None:
     if is_array(kind):
         return "array"
-    if isinstance(kind, T.StringType | T.CharType | T.VarcharType):
+    if isinstance(kind, TEXTS):
         return "number" if number else "category"
     if isinstance(kind, (T.NumericType, T.BooleanType, T.NullType, *MOMENTS)):
         return "category" if category else "number"

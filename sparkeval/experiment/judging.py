@@ -9,8 +9,8 @@ import pandas as pd
 from pyspark.sql import functions as F
 
 from sparkeval.errors import InputError, listed
-from sparkeval.evaluation import Assessment, Labels, Request, Scorer, assess
-from sparkeval.evaluation.scan import MOST_SLICES, models_of
+from sparkeval.evaluation import Assessment, Labels, Request, Scorer, assess, usual_metric
+from sparkeval.evaluation.scan import models_of, most_slices
 from sparkeval.experiment.config import Config
 from sparkeval.experiment.rows import FOLD, LABEL, WEIGHT, Rows
 from sparkeval.experiment.training import Training
@@ -37,18 +37,20 @@ def require_judgeable(rows: Rows, config: Config) -> None:
     score = F.lit(0.0) if len(rows.classes) == 2 else F.array(F.lit(0.0))
     request = _request(rows, config, [Scorer("any", "score", "probability")])
     tuned_on = [model.tune_on for model in config.models.values() if model.tune_on]
-    models_of(rows.frame.select(score.alias("score")), replace(request, metrics=[*request.metrics, *tuned_on]))
-    for slicing in config.evaluate.by if rows.test_rows > MOST_SLICES else ():
-        if rows.test.select([rows.slices[text] for text in slicing]).distinct().count() > MOST_SLICES:
-            raise InputError(
-                f"Slicing by {listed(slicing)} gives more than {MOST_SLICES:,} slices, which is the limit. "
-                "Slice by fewer columns or by bands, such as 'floor(age / 10)'."
-            )
+    request = replace(request, metrics=[*request.metrics, *tuned_on])
+    (model,) = models_of(rows.frame.select(score.alias("score")), request)
+    most, slicings = most_slices(len(model.rankings()) * len(config.models)), set(map(tuple, config.evaluate.by))
+    keys = (rows.test.select([rows.slices[text] for text in slicing]) for slicing in slicings)
+    if rows.test_rows * len(slicings) > most and sum(each.distinct().count() for each in keys) > most:
+        raise InputError(
+            f"Slicing by {listed(rows.slices)} gives more than {most:,} slices, the limit for these models. "
+            "Slice by fewer columns or by bands, such as 'floor(age / 10)'."
+        )
 
 
 def judge(training: Training, rows: Rows, config: Config) -> Judgement:
     """Raises InputError if there are too many slices."""
-    metric = config.evaluate.metric or ("roc_auc" if len(rows.classes) == 2 else "roc_auc_macro")
+    metric = config.evaluate.metric or usual_metric(len(rows.classes))
     scorers, scored = training.scorers, training.scored
     cross_validated = [scorer.name for scorer in scorers["cv"]]
     asked = _request(rows, config, scorers["test"])

@@ -79,10 +79,12 @@ KINDS = {
 
 
 def check_model(kind: str, params: Mapping[str, Any], grid: Mapping[str, Sequence[Any]]) -> None:
-    """Raises InputError for an unknown kind or parameter, or a value of the wrong type. Starts no JVM."""
+    """Raises InputError for an unknown kind, import path or parameter, or a value of the wrong type. Needs no JVM."""
     if both := params.keys() & grid.keys():
         raise InputError(f"{min(both)} is in both params and grid.")
     if "." in kind:
+        if not (isinstance(found := imported(kind), type) and issubclass(found, Estimator)):
+            raise InputError(f"{kind} is not a pyspark.ml estimator.")
         return
     if kind not in KINDS:
         raise unknown("kind of model", kind, KINDS)
@@ -100,8 +102,6 @@ def check_model(kind: str, params: Mapping[str, Any], grid: Mapping[str, Sequenc
 def build(kind: str, params: Mapping[str, Any], shape: Shape, seed: int) -> Estimator[Any]:
     """The estimator of a kind or an import path, seeded unless `params` gives a seed."""
     found = KINDS.get(kind) or Kind(imported(kind))
-    if not (isinstance(found.estimator, type) and issubclass(found.estimator, Estimator)):
-        raise InputError(f"{kind} is not a pyspark.ml estimator.")
     settings = ({"seed": seed} if "seed" in found.params else {}) | dict(params)
     if found.build:
         return found.build(shape, settings)

@@ -8,7 +8,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import DataType, NumericType
 
 from sparkeval.errors import InputError, listed
-from sparkeval.evaluation import is_label
+from sparkeval.evaluation import evident_positive, is_label
 from sparkeval.experiment.config import DataConfig
 from sparkeval.experiment.rows import FOLD, LABEL, LABEL_TEXT
 from sparkeval.experiment.split import ranked
@@ -54,7 +54,9 @@ def classes_of(counts: Mapping[str, int], kind: DataType, data: DataConfig) -> C
 
 def _positive(texts: list[str], kind: DataType, data: DataConfig, found: str) -> str:
     if data.positive is None:
-        for no, yes in ((0, 1), (-1, 1), (False, True)):
+        if evident := evident_positive(texts):
+            return evident
+        for no, yes in ((0, 1), (-1, 1)):
             if is_label(texts[0], no, kind) and is_label(texts[1], yes, kind):
                 return texts[1]
         raise InputError(f"{found}. Say which is `positive` under [data].")

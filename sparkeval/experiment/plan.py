@@ -44,8 +44,6 @@ def candidates(model: ModelConfig) -> list[dict[str, Any]]:
 
 def plan(rows: Rows, config: Config) -> Plan:
     """Raises InputError, naming the model, for a setting that cannot work on these rows."""
-    if config.split.nested and (rows.forward or rows.folds < 3):
-        raise InputError("Nested folds need split.folds of at least 3, and cannot go with a time split.")
     made = Plan([], {name: f"m{number}" for number, name in enumerate(config.models)}, {})
     prepared: dict[FeatureSteps, Preparation] = {}
     for name, model in config.models.items():
@@ -67,8 +65,6 @@ def _vector_of(preparation: Preparation, vectors: dict[str, Preparation]) -> str
 
 def _nodes(name: str, vector: str | None, made: Plan, rows: Rows, config: Config) -> list[Node]:
     model, shape = config.models[name], defaults.Shape(rows.class_counts, stacked=vector is None)
-    if model.kind == TWO_LEVEL and len(model.inputs) < 2:
-        raise InputError("A two-level ensemble needs at least two models in `inputs`.")
     grid = candidates(model)
     if len(grid) > MOST_CANDIDATES:
         raise InputError(f"The grid has {len(grid):,} combinations, and the limit is {MOST_CANDIDATES}.")

@@ -16,10 +16,8 @@ def predictions(
     """One split's rows of the table. Thresholds are in each score's units; without one, `predicted` is NULL."""
     answers = []
     for scorer in training.scorers[split]:
-        score, probability, predicted = decisions(scorer, classes, thresholds[scorer.name])
-        if len(classes) == 2 and thresholds[scorer.name] is None:
-            predicted = F.lit(None).cast("string").alias("predicted")
-        answers.append(F.struct(F.lit(scorer.name).alias("model"), score, probability, predicted))
+        decided = decisions(scorer, classes, thresholds[scorer.name])
+        answers.append(F.struct(F.lit(scorer.name).alias("model"), *decided))
     about = F.lit(split).alias("split"), ROW_ID, FOLD, F.col(LABEL_TEXT).alias("label")
     rows = training.scored[split].select(*about, F.inline(F.array(*answers)))
     return rows.select("model", "split", ROW_ID, FOLD, "label", "score", "probability", "predicted")

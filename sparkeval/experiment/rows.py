@@ -24,6 +24,8 @@ FOLD = "fold"
 NEVER_HELD_OUT = -1
 SECONDS_A_DAY = 86_400
 MOMENTS = (T.DateType, T.TimestampType, T.TimestampNTZType)
+TEXTS = (T.StringType, T.CharType, T.VarcharType)
+EXACT = "decimal(38, 18)"
 
 
 @dataclass(frozen=True)
@@ -68,21 +70,43 @@ def feature_columns(frame: DataFrame, features: Sequence[Feature]) -> list[Colum
     return [_converted(feature, *find(frame, feature.name)).alias(feature.column) for feature in features]
 
 
-def refuse_words(frame: DataFrame, features: Sequence[Feature], allowed: Sequence[str]) -> None:
-    """Raise InputError if text that is no number stands where a model needs one, since it would pass for missing.
+def refuse_words(frame: DataFrame, features: Sequence[Feature]) -> None:
+    """Raise InputError if text that is no plain number stands where a model needs one, as it would pass for missing.
 
-    The `allowed` columns were text in training too. Reads no rows unless another has turned to text.
+    A column that was text in training may hold words, if they have no digits. Reads only columns of text.
     """
-    excused = {name.casefold() for name in allowed}
-    for name in dict.fromkeys(each.name for each in features if each.kind == "number"):
-        value, found = find(frame, name)
-        if isinstance(found.dataType, T.StringType) and name.casefold() not in excused:
-            words = frame.where((F.trim(value) != "") & as_number(value, found.dataType).isNull())
-            if word := words.select(value).first():
-                raise InputError(
-                    f"The column {name!r} held numbers or dates in training, but here it holds text such as "
-                    f"{word[0]!r}. Mend it, or if that means a missing value, say so with --missing."
-                )
+    for feature in (each for each in features if each.kind == "number"):
+        value, found = find(frame, feature.name)
+        if not isinstance(found.dataType, TEXTS):
+            continue
+        lost = value.rlike(r"\d" if feature.was_text else r"\S") & as_number(value, found.dataType).isNull()
+        word = frame.where(lost).select(value).first()
+        if word and feature.was_text:
+            raise InputError(
+                f"The column {feature.name!r} holds {word[0]!r}, which is no plain number and would count as missing. "
+                "Mend it, or name the column's stray words with --missing (in a config, `missing` under [data.read]), "
+                "so that the file's numbers are read as they are written."
+            )
+        if word:
+            raise InputError(
+                f"The column {feature.name!r} held numbers or dates in training, but here it holds text such as "
+                f"{word[0]!r}. Mend it, or if that means a missing value, say so with --missing."
+            )
+
+
+def as_in_training(frame: DataFrame, feature: Feature, levels: Sequence[str]) -> Column:
+    """A category's own column. Where a type has changed the spelling, 7.0 is the level `007` and true is `TRUE`."""
+    value, found = find(frame, feature.name)
+    text = _converted(feature, value, found)
+    if levels and not (feature.was_text and isinstance(found.dataType, TEXTS)):
+        known = F.lit(list(levels))
+        places = (
+            F.array_position(known, text),
+            F.array_position(known.try_cast(f"array<{EXACT}>"), text.try_cast(EXACT)),
+            F.array_position(F.lit([level.lower() for level in levels]), F.lower(text)),
+        )
+        text = F.coalesce(*(F.get(known, place.cast("int") - 1) for place in places), text)
+    return text.alias(feature.column)
 
 
 def is_array(kind: T.DataType) -> bool:

@@ -1,7 +1,7 @@
 """A run's models on disk, with their preparation and threshold, and predictions from them."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +10,12 @@ from pyspark.sql import functions as F
 
 from sparkeval.errors import InputError
 from sparkeval.evaluation import Scorer
-from sparkeval.experiment.rows import feature_columns
+from sparkeval.experiment.rows import as_in_training, feature_columns, refuse_words
 from sparkeval.lake.storage import read_text, write_text
 from sparkeval.ml.crossfit import Scoring, with_scores
 from sparkeval.ml.members import units
-from sparkeval.ml.preparation import Preparation
+from sparkeval.ml.preparation import Feature, Preparation
+from sparkeval.ml.preparation.transform import Encoding
 from sparkeval.ml.stage import positive_probability
 from sparkeval.ml.storage import Folder
 from sparkeval.progress import log
@@ -25,17 +26,16 @@ ADDED = ("score", "probability", "predicted")
 
 
 def decisions(scorer: Scorer, classes: Sequence[str], threshold: float | None) -> tuple[Column, Column, Column]:
-    """The columns `score`, `probability` and `predicted`. The threshold is in the score's units; None is even odds."""
+    """The columns `score`, `probability` and `predicted`. Two classes need a threshold, or `predicted` is NULL."""
     score = F.col(scorer.column)
     if len(classes) > 2:
         place = F.array_position(score, F.array_max(score)).cast("int")
         score = probability = F.array_max(score)
         predicted = F.element_at(F.lit(list(classes)), place)
     else:
-        if threshold is None:
-            threshold = 0.5 if scorer.units == "probability" else 0.0
         probability = positive_probability(score, scorer.units)
-        predicted = F.when(score >= threshold, classes[1]).otherwise(classes[0])
+        cut = F.lit(threshold)
+        predicted = F.when(score >= cut, classes[1]).when(score < cut, classes[0])
     return score.alias("score"), probability.alias("probability"), predicted.alias("predicted")
 
 
@@ -51,17 +51,31 @@ class Predictor:
     def transform(self, frame: DataFrame) -> DataFrame:
         """The frame's columns, then `score`, `probability` and `predicted`. Its own of those names gain `input_`.
 
-        Raises InputError if a feature is missing.
+        Raises InputError if a feature is missing, or holds text in place of numbers.
         """
-        features = list(dict.fromkeys(part.feature for each in self.vectors.values() for part in each.parts))
+        levels = _levels(self.vectors.values())
+        refuse_words(frame, list(levels))
+        plain = [feature for feature in levels if feature.kind != "category"]
+        categories = [feature for feature in levels if feature.kind == "category"]
+        own = [*feature_columns(frame, plain), *(as_in_training(frame, each, levels[each]) for each in categories)]
         kept = [f"kept{place}" for place in range(len(frame.columns))]
-        rows = frame.select("*", *feature_columns(frame, features)).toDF(*kept, *(each.column for each in features))
+        rows = frame.select("*", *own).toDF(*kept, *(each.column for each in (*plain, *categories)))
         for vector, preparation in self.vectors.items():
             rows = preparation.transform(rows, vector)
         column, top = list(self.models.items())[-1]
         added = decisions(Scorer(column, column, units(top.model)), self.classes, self.threshold)
         scored = with_scores(rows, self.models, len(self.classes))
         return scored.select(*kept, *added).toDF(*_out_of_the_way(frame.columns), *ADDED)
+
+
+def _levels(preparations: Iterable[Preparation]) -> dict[Feature, list[str]]:
+    """Every feature, with the values that are encoded if it is a category."""
+    found: dict[Feature, list[str]] = {}
+    for part in (part for each in preparations for part in each.parts):
+        known = found.setdefault(part.feature, [])
+        if isinstance(part, Encoding):
+            known += [level for level in part.levels if level is not None and level not in known]
+    return found
 
 
 def _out_of_the_way(columns: Sequence[str]) -> list[str]:
@@ -91,23 +105,41 @@ def save_model(spark: SparkSession, path: str, own: Predictor, members: Sequence
 
 def load_model(spark: SparkSession, path: str) -> Predictor:
     """A saved model, with the members that lie beside it. Raises InputError for a newer format."""
+    documents = _documents(path)
+    models: dict[str, Scoring] = {}
+    for folder, document in documents.items():
+        parts = Folder(spark, folder).decode(document["models"])
+        models |= {column: Scoring(*part) for column, part in parts.items()}
+    *_, own = documents.values()
+    return Predictor(models, _vectors(documents), own["classes"], own["threshold"])
+
+
+def text_categories(path: str) -> dict[str, list[str]]:
+    """The values of a saved model's categories that were text in training, by casefolded name. Starts no JVM."""
+    levels = _levels(_vectors(_documents(path)).values())
+    return {each.name.casefold(): levels[each] for each in levels if each.kind == "category" and each.was_text}
+
+
+def _documents(path: str) -> dict[str, Any]:
+    """By folder, with every model after its members."""
     folder, _, name = path.rstrip("/").rpartition("/")
     documents: dict[str, Any] = {}
 
     def read(name: str) -> None:
-        document = json.loads(read_text(f"{folder or '.'}/{name}/{DOCUMENT}"))
-        if document["format"] > FORMAT:
-            raise InputError(f"The model {path} was saved by a newer sparkeval. Upgrade to load it.")
-        for member in document["members"]:
-            if member not in documents:
+        place = f"{folder or '.'}/{name}"
+        if place not in documents:
+            document = json.loads(read_text(f"{place}/{DOCUMENT}"))
+            if document["format"] > FORMAT:
+                raise InputError(f"The model {path} was saved by a newer sparkeval. Upgrade to load it.")
+            for member in document["members"]:
                 read(member)
-        documents[name] = document
+            documents[place] = document
 
     read(name)
-    models: dict[str, Scoring] = {}
-    vectors: dict[str, Preparation] = {}
-    for member, document in documents.items():
-        vectors |= {column: Preparation.from_dict(saved) for column, saved in document["vectors"].items()}
-        parts = Folder(spark, f"{folder or '.'}/{member}").decode(document["models"])
-        models |= {column: Scoring(*part) for column, part in parts.items()}
-    return Predictor(models, vectors, documents[name]["classes"], documents[name]["threshold"])
+    return documents
+
+
+def _vectors(documents: Mapping[str, Any]) -> dict[str, Preparation]:
+    return {
+        name: Preparation.from_dict(saved) for each in documents.values() for name, saved in each["vectors"].items()
+    }

@@ -50,13 +50,18 @@ def screen(rows: Rows, summary: Summary, config: Config, dates: set[str]) -> Ver
         if reason or feature.kind == "array":
             continue
         levels, values = summary.levels.get(feature.column), sample[feature.column]
-        if levels and feature.name.casefold() not in categories:
-            _refuse_numbers_as_text(rows.frame, feature, levels)
+        numeric = levels is not None and feature.name.casefold() not in categories and _numeric(feature, levels)
+        if numeric:
+            _refuse_unless_whole(rows.frame, feature)
         asked = config.data.features or feature.name.casefold() in vouched
         if not asked and (reason := _identifies(feature, values, summary, rows.train_rows + rows.test_rows)):
             verdicts.left_out[feature.name] = f"it looks like an identifier ({reason}); name it in `features` to use it"
         elif _gives_label_away(values, sample[LABEL]):
             verdicts.cautions[feature.name] = "alone gives the label away; exclude it if it is not known in advance"
+        elif numeric:
+            verdicts.cautions[feature.name] = (
+                "holds whole numbers as text, so it is one-hot encoded; name it in `numbers` or `categories`"
+            )
         elif levels and len(levels.counts) > (most := config.features.max_categories):
             verdicts.cautions[feature.name] = f"has over {most:,} values; the rarer ones are pooled (max_categories)"
     return verdicts
@@ -70,6 +75,7 @@ def _uselessness(feature: Feature, summary: Summary) -> str | None:
     else:
         elements = summary.numbers[feature.column]
         values, varies = sum(len(each.values) for each in elements), any(each.std for each in elements)
+        varies |= feature.kind == "number" and elements[0].is_flag
     return "it is empty" if not values else None if varies else "it is constant"
 
 
@@ -99,15 +105,19 @@ def _identifies(feature: Feature, sample: "pd.Series[Any]", summary: Summary, ro
     return None
 
 
-def _refuse_numbers_as_text(frame: DataFrame, feature: Feature, levels: Levels) -> None:
-    """Raise InputError if a text column is really numbers, whose order one-hot encoding would throw away."""
+def _numeric(feature: Feature, levels: Levels) -> bool:
+    """Whether a text column is really numbers, whose order one-hot encoding would throw away."""
     values = _parsed(levels)
     coded = ID_WORD.search(feature.name) or values.index.astype(str).str.match(r"0\d").any()
-    if coded or values.count() <= FEW_CODES or values.notna().mean() < MOSTLY:
-        return
+    return bool(not coded and values.count() > FEW_CODES and values.notna().mean() >= MOSTLY)
+
+
+def _refuse_unless_whole(frame: DataFrame, feature: Feature) -> None:
+    """Raise InputError for numbers as text, unless they are all whole, and so may be codes."""
     # The one word that made it text may be in a test row.
     everywhere = summarise(frame, [feature]).levels[feature.column]
-    words = everywhere.counts[_parsed(everywhere).isna()]
+    values = _parsed(everywhere)
+    words = everywhere.counts[values.isna()]
     if len(words) or (values % 1).any():
         but = f"but for {listed(words.index)} in {words.sum():,} of its rows" if len(words) else "stored as text"
         raise InputError(

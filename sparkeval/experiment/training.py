@@ -42,8 +42,11 @@ class Training:
     _kept: list[DataFrame]
 
     def boundaries(self, thresholds: Mapping[str, float | None]) -> dict[str, pd.DataFrame]:
-        """The tables `boundaries` and `boundary_points`, at thresholds in score units. Empty if no model is planar."""
-        planes, classes = self._planes.items(), self._classes
+        """`boundaries` and `boundary_points`, of the planar models that decide. Thresholds are in score units."""
+        classes = self._classes
+        planes = [
+            (name, each) for name, each in self._planes.items() if len(classes) > 2 or thresholds.get(name) is not None
+        ]
         tables = {
             "boundaries": [
                 plane.grid(self.scored["test"], classes, thresholds.get(name)).assign(model=name, split="train")

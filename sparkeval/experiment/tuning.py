@@ -9,7 +9,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from sparkeval.evaluation import Scorer, measure
+from sparkeval.evaluation import Scorer, measure, usual_metric
 from sparkeval.experiment.config import Config
 from sparkeval.experiment.plan import Plan, candidates
 from sparkeval.experiment.rows import FOLD, LABEL, WEIGHT, Rows
@@ -31,8 +31,7 @@ class Tuner:
     values: dict[str, dict[int, list[float]]] = field(default_factory=dict)
 
     def metric(self, model: str) -> str:
-        usual = "roc_auc" if len(self.rows.classes) == 2 else "roc_auc_macro"
-        return self.config.models[model].tune_on or self.config.evaluate.metric or usual
+        return self.config.models[model].tune_on or self.config.evaluate.metric or usual_metric(len(self.rows.classes))
 
     def __call__(self, node: Node, scores: DataFrame, columns: Mapping[int, tuple[str, Units]]) -> int:
         """The candidate with the best mean, in the metric's own direction. Of equals, the first."""

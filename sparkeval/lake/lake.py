@@ -25,7 +25,6 @@ class Lake(Layout):
     """
 
     new_run_id = staticmethod(new_run_id)
-    read_text = staticmethod(storage.read_text)
     write_text = staticmethod(storage.write_text)
 
     def runs(self) -> pd.DataFrame:

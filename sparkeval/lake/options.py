@@ -1,7 +1,7 @@
 """Ways to say how a file is written, for when its contents leave a doubt."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
@@ -58,10 +58,17 @@ class ReadOptions:
 
     def require_apt(self, format: str, source: str) -> None:
         """Raise InputError for an option that would be ignored."""
-        for name in INAPT.get(format, [option.name for option in fields(self) if option.name != "format"]):
+        for name in INAPT.get(format, [option.name for option in fields(ReadOptions) if option.name != "format"]):
             if getattr(self, name) is not None:
                 kind = "a catalog table" if format == "catalog" else format
                 raise InputError(f"{source} is read as {kind}, to which --{name.replace('_', '-')} does not apply.")
+
+
+@dataclass(frozen=True)
+class ModelOptions(ReadOptions):
+    """For rows to score. `categories` holds the values of each column that was text in training, by casefolded name."""
+
+    categories: Mapping[str, Collection[str]] = field(default_factory=dict)
 
 
 def _tells_the_year(date_format: str) -> bool:

@@ -10,8 +10,9 @@ from pyspark.sql import functions as F
 
 from sparkeval.errors import InputError
 from sparkeval.ml.arrays import ArrayModel
+from sparkeval.ml.preparation.moments import Moments
 from sparkeval.ml.preparation.scan import Floats
-from sparkeval.ml.scatter import Scatter, scatters
+from sparkeval.ml.scatter import scatters
 from sparkeval.ml.stage import FEATURES, LABEL, WEIGHT, Classifier, class_count, param, width, within
 
 # Each task sends the driver a square matrix for each class.
@@ -42,7 +43,7 @@ class LinearDiscriminant(Classifier):
 
     def learn(self, rows: DataFrame) -> LDAModel:
         classes = _classes(rows)
-        whole = reduce(Scatter.merge, classes)
+        whole = reduce(Moments.merge, classes)
         whitening = _pooled_whitening(classes, self._value("regParam"))
         means = np.array([each.mean - whole.mean for each in classes]) @ whitening
         offsets = np.log([each.weight for each in classes]) - (means**2).sum(axis=1) / 2
@@ -70,7 +71,7 @@ class QuadraticDiscriminant(Classifier):
         )
 
 
-def _classes(rows: DataFrame) -> list[Scatter]:
+def _classes(rows: DataFrame) -> list[Moments]:
     count, size = class_count(rows), width(rows)
     if count * size**2 > MOST_MATRIX_CELLS:
         limit = int((MOST_MATRIX_CELLS / count) ** 0.5)
@@ -81,13 +82,13 @@ def _classes(rows: DataFrame) -> list[Scatter]:
     return [found[label] for label in range(count)]
 
 
-def _pooled_whitening(classes: list[Scatter], shrinkage: float) -> Floats:
+def _pooled_whitening(classes: list[Moments], shrinkage: float) -> Floats:
     """Maps features to uncorrelated ones with variance 1 within classes.
 
     Directions in which no row differs from another, as among collinear and one-hot features, are left out.
     One in which only the classes differ is kept, because it tells them apart.
     """
-    whole = reduce(Scatter.merge, classes)
+    whole = reduce(Moments.merge, classes)
     pooled = np.sum([each.products for each in classes], axis=0) / whole.weight
     pooled = (1 - shrinkage) * pooled + shrinkage * np.diag(np.diag(pooled))
     total = pooled + (whole.products - np.sum([each.products for each in classes], axis=0)) / whole.weight

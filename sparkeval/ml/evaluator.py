@@ -45,8 +45,11 @@ class Evaluator(Stage, HasLabelCol, HasWeightCol, evaluation.Evaluator):
             find(dataset, self.getLabelCol())[0].try_cast("double").alias("label"),
             (find(dataset, weighted)[0].try_cast("double") if weighted else F.lit(1.0)).alias("weight"),
         )
-        scorer = Scorer(field.name, "score", "log_odds" if self._value("margins") else "probability")
+        scorer = Scorer(field.name, "score", "log_odds" if self._value("margins") else "unknown")
         found = measure(rows, [scorer], metric, label="label", classes=classes, weight="weight" if weighted else None)
         if (value := found[field.name][0]) is None:
-            raise InputError(f"{metric} is undefined on these rows. Do they hold every class, actual and predicted?")
+            raise InputError(
+                f"{metric} is undefined on these rows. They must hold every class, actual and predicted, and "
+                f"{field.name!r} must hold probabilities. If it holds the log-odds of two classes, set margins=True."
+            )
         return value

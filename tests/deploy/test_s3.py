@@ -71,7 +71,7 @@ def test_a_lake_on_s3_holds_results_models_and_reports_and_no_credentials(store,
     scores = storage.delta_table(lake.dataset_path("scores")).to_pyarrow_dataset().to_table().to_pandas()
     auc = lake.read_run("again", ["metrics"])["metrics"].set_index("metric").value["roc_auc"]
     assert auc == pytest.approx(roc_auc_score(scores.y, scores.probability), abs=1e-12)
-    assert "data:image/" in lake.read_text(lake.report_path("kept"))
+    assert "data:image/" in storage.read_text(lake.report_path("kept"))
     assert not (tmp_path / "lake").exists() and not (tmp_path / "s3a:").exists()
 
     run = ("python", "-m", "sparkeval", "run", "run.toml")

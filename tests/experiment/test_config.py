@@ -21,11 +21,12 @@ def test_only_data_is_required():
 
 
 def test_a_models_steps_lie_over_the_runs():
-    models = {"plain": TREE, "own": TREE | {"features": {"pca": False, "select": 2}}}
+    models = {"plain": TREE, "own": TREE | {"features": {"pca": False, "select": 2}}, "top": TREE | {"inputs": "own"}}
     config = load_config({"data": DATA, "features": {"scale": "minmax", "pca": 3}, "models": models})
-    plain, own = (model.features for model in config.models.values())
+    plain, own, top = (model.features for model in config.models.values())
     assert (plain.scale, plain.pca, plain.select) == ("minmax", 3, None)
     assert (own.scale, own.pca, own.select) == ("minmax", None, 2)
+    assert top.pca is None
 
 
 @pytest.mark.parametrize(
@@ -40,6 +41,8 @@ def test_a_models_steps_lie_over_the_runs():
         ({"split": {"test": 20}}, "split.test: .*less than 1"),
         ({"split": {"folds": 1}}, "split.folds"),
         ({"split": {"group": "a", "time": "b"}}, "not both"),
+        ({"split": {"nested": True, "folds": 2}}, "3 folds or more"),
+        ({"split": {"nested": True, "time": "day"}}, "cannot go with a time split"),
         ({"features": {"scael": "none"}}, "features: .*Did you mean 'scale'"),
         ({"features": {"scale": "min-max"}}, "'minmax'"),
         ({"features": {"pca": True}}, "pca"),
@@ -49,6 +52,10 @@ def test_a_models_steps_lie_over_the_runs():
         ({"models": {"a": TREE | {"tune_on": "roc_acu"}}}, "Did you mean 'roc_auc'"),
         ({"models": {"tree": TREE, "b": TREE | {"inputs": ["tre"]}}}, "Did you mean 'tree'"),
         ({"models": {"a": TREE | {"inputs": ["b"]}, "b": TREE | {"inputs": ["a"]}}}, "circle: a -> b -> a"),
+        ({"models": {"a": TREE, "b": TREE | {"inputs": ["a"], "features": {"pca": 1}}}}, "takes no `features`"),
+        ({"models": {"a": TREE, "b": {"kind": "two_level_ensemble", "inputs": ["a"]}}}, "at least two models"),
+        ({"models": {"a": {"kind": "no.such.Classifier"}}}, "cannot be imported"),
+        ({"models": {"a": {"kind": "pathlib.Path"}}}, "not a pyspark.ml estimator"),
         ({"evaluate": {"by": [[]]}}, "evaluate.by.0: .*at least 1"),
         ({"models": {"_a": TREE}}, "starting with a letter"),
         ({"models": {"../a": TREE}}, "letters, digits"),

@@ -3,11 +3,14 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from pyspark.ml.functions import array_to_vector
+from pyspark.sql.types import StringType
 
 from sparkeval.errors import InputError
 from sparkeval.experiment.config import load_config
 from sparkeval.experiment.dataset import held_dataset
+from sparkeval.experiment.labels import classes_of
 from sparkeval.experiment.profile import feature_tables
+from sparkeval.ml.preparation import FeatureSteps
 
 KEPT = {
     "price": "cast(sin(id) AS decimal(9, 3))",
@@ -19,6 +22,8 @@ KEPT = {
     "amount_paid": "pmod(hash(id), 10000000)",
     "store_id": "id % 11",
     "zip": "lpad(id % 37, 5, '0')",
+    "flag": "if(id % 7 < 5, 1, NULL)",
+    "visits": "string(id % 23)",
     "outcome_code": "id % 2 * 3 + id % 3",
 }
 LEFT_OUT = {
@@ -60,6 +65,22 @@ def test_only_the_leak_is_pointed_out(dataset):
     assert [name for name, note in dataset.notes.items() if "gives the label away" in note] == ["outcome_code"]
 
 
+def test_whole_numbers_as_text_are_pointed_out(dataset):
+    assert [name for name, note in dataset.notes.items() if "whole numbers as text" in note] == ["visits"]
+
+
+@pytest.mark.parametrize("outliers", ["report", "clip"])
+def test_a_blank_flag_is_0(dataset, outliers):
+    parts = dataset.rows.preparation(FeatureSteps(scale="minmax", outliers=outliers)).parts
+    (flag,) = (part for part in parts if part.feature.name == "flag")
+    assert (flag.fill, flag.shift, flag.factor) == ([0], [0], [1])
+
+
+def test_text_booleans_need_no_positive():
+    data = load_config({"data": {"source": "t", "label": "y"}}).data
+    assert classes_of({"True": 1, "FALSE": 2}, StringType(), data).names == ["FALSE", "True"]
+
+
 def test_an_identifier_is_used_if_asked_for(table, dataset_of):
     dataset, _ = dataset_of(table, features=["position", "customer"], exclude=["customer.age"])
     assert [feature.name for feature in dataset.rows.features] == ["position", "customer.home.city"]
@@ -70,6 +91,8 @@ def test_numbers_with_a_stray_word_are_refused_until_the_config_says_what_they_a
     with pytest.raises(InputError, match="'age' holds numbers, but for 'refused' in 1 of its rows"):
         dataset_of(frame)
     assert dataset_of(frame, numbers=["age"])[1]["f0"].isna().sum() == 1
+    with pytest.raises(InputError, match=r"'age' holds '1,5'.*--missing"):
+        dataset_of(frame.replace("15", "1,5"), numbers=["age"])
 
 
 def test_arrays_of_unequal_length_are_refused(spark, dataset_of):

@@ -143,5 +143,8 @@ def test_the_evaluator_equals_scikit_learn(sample, vectors, chances):
         (Evaluator(metricName="log_loss", scoreCol="rawPrediction", margins=True), log_loss(y, found)),
     ]:
         assert evaluator.evaluate(scored) == pytest.approx(expected, abs=1e-9)
+    for metric in ("log_loss", "f1"):
+        with pytest.raises(InputError, match="set margins=True"):
+            Evaluator(metricName=metric, scoreCol="rawPrediction").evaluate(scored)
     with pytest.raises(InputError, match="undefined"):
         Evaluator().evaluate(scored.where("label = 1"))

@@ -103,6 +103,7 @@ def test_cells_get_the_type_that_all_of_them_have(read, saved, cells, options, v
         ("a,b\n1,2\n,\n3,4\n", {}, ["a", "b"], 2, "empty rows: 1"),
         ("Sales\na,b\n1,2\n", {}, ["a", "b"], 1, "above the header: 'Sales'"),
         (column_of([1, 2, 3, "abc", 5]), {}, ["n", "value"], 5, "holds numbers, but for 1 of its cells ('abc')"),
+        ('p,pair\n0.15,"1,2"\n0.25,"3,4"\n', {}, ["p", "pair"], 2, "Read 1,2 in 'pair' as a number"),
         (column_of(["$1", "€2"]), {}, ["n", "value"], 2, "different units"),
     ],
 )

@@ -69,8 +69,9 @@ def stored_run(spark, lake):
 @pytest.fixture(scope="session")
 def churn(customers, ingested, stored_run):
     """A run on version 0 of a dataset. Version 1 is the same rows in another order, and version 2 is other rows."""
-    data = customers(6000)
-    for version in (data, data.sample(frac=1, random_state=1), customers(50, seed=1)):
+    codes = ["NA", "EU", "TRUE", "FALSE", "007", "1.1", "1.10", "1,234", "10000000"]
+    data = customers(6000).assign(code=np.resize(codes, 6000))
+    for version in (data, data.sample(frac=1, random_state=1), customers(50, seed=1).assign(code="EU")):
         ingested("customers", version)
     config = {
         "name": "churn",

@@ -32,12 +32,25 @@ def test_a_file_with_unseen_categories_and_missing_values(churn, lake, tmp_path)
     stats = churn.feature_stats.set_index("feature")
     path = tmp_path / "new.csv"
     path.write_text(
-        "plan.paid,label,fold,features,score\n"
-        f"false,south,1,0.5,{stats['median']['score']!s}\nfalse,south,1,0.5,\nfalse,moon,1,0.5,\n"
+        "code,plan.paid,label,fold,features,score\n"
+        f"EU,false,south,1,0.5,{stats['median']['score']!s}\nEU,false,south,1,0.5,\nEU,false,moon,1,0.5,\n"
     )
     filled, missing, unseen = predict(path, run="churn", model="logistic", lake=lake).toPandas()["score"]
     south = churn.coefficients.query("model == 'logistic' and feature == 'label=south'")["coefficient"].item()
     assert (missing, unseen) == pytest.approx((filled, filled - south), abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("given", "levels"),
+    [(None, ["1.10", "1.1", "1,234", "NA"]), ([7.0, 1e7], ["007", "10000000"]), ([True, False], ["TRUE", "FALSE"])],
+)
+def test_categories_are_known_whatever_type_a_batch_suggests(churn, lake, tmp_path, given, levels):
+    rows = churn.data.iloc[[1] * len(levels)].assign(code=given or levels)
+    rows.to_csv(tmp_path / "new.csv", index=False)
+    scored = predict(rows if given else tmp_path / "new.csv", run="churn", model="logistic", lake=lake).toPandas()
+    slopes = churn.coefficients.query("model == 'logistic'").set_index("feature")["coefficient"]
+    expected = [slopes[f"code={level}"] for level in levels]
+    assert np.diff(scored["score"]) == pytest.approx(np.diff(expected), abs=1e-12)
 
 
 @pytest.mark.parametrize(

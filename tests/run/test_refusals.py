@@ -2,7 +2,7 @@ import pytest
 
 from sparkeval.api import running
 from sparkeval.errors import InputError
-from sparkeval.experiment import judging
+from sparkeval.evaluation import scan
 
 DATA = {"source": "customers", "label": "churn", "positive": "yes"}
 
@@ -18,6 +18,7 @@ def files(lake):
         ({"evaluate": {"metrics": ["gain = 2 * tpp"]}}, None, "no metric 'tpp'"),
         ({"evaluate": {"checks": ["slices: f1 > 0.5"]}}, None, "needs slices"),
         ({"data": DATA | {"source": "nowhere.csv"}}, None, "nowhere.csv"),
+        ({"data": DATA | {"source": __file__, "version": 0}}, None, "not a Delta table"),
         ({}, "churn", "already exists"),
         ({}, "../out", "cannot be a run id"),
     ],
@@ -44,7 +45,7 @@ def test_before_spark_starts(churn, lake, monkeypatch, config, run_id, message):
 )
 def test_before_any_training_and_with_the_lake_as_it_was(churn, lake, monkeypatch, config, message):
     monkeypatch.delattr(running, "train")
-    monkeypatch.setattr(judging, "MOST_SLICES", 5)
+    monkeypatch.setattr(scan, "MOST_SERIES", 20)
     before = files(lake)
     with pytest.raises(InputError, match=message):
         running.run({"data": DATA} | config, lake)

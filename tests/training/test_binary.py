@@ -50,7 +50,7 @@ def run(table, trained):
 @pytest.fixture(scope="module")
 def folder(run, tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    run.training.save(lambda name: f"{folder}/{name}", {"logistic": 1.0, "top": 0.4})
+    run.training.save(lambda name: f"{folder}/{name}", {"logistic": 1.0, "linear": 0.0, "top": 0.4})
     return folder
 
 
@@ -106,7 +106,8 @@ def test_trouble_is_reported_and_the_others_go_on(run):
     models = run.tables["models"]
     assert models.query("status == 'failed'").index.tolist() == ["broken"]
     notes = models["note"].dropna()
-    assert notes.index.tolist() == ["hasty", "broken", "stack"]
+    assert notes.index.tolist() == ["hasty", "broken", "stack", "top"]
+    assert "level 2 alone" in notes["top"]
     assert notes["broken"].lower().startswith("vector values must not be negative")
     assert "did not converge" in notes["hasty"]
     assert "without broken" in notes["stack"]
@@ -147,6 +148,7 @@ def test_boundaries_are_in_the_datas_units_and_at_the_threshold(run, folder, spa
     tables = run.training.boundaries({"flat": 1.0})
     grid, points = tables["boundaries"], tables["boundary_points"]
     assert set(grid["model"]) == {"flat"}
+    assert not run.training.boundaries({"flat": None})
     x, y = grid.loc[0, ["x_feature", "y_feature"]]
     np.testing.assert_allclose(sorted(points["x"]), sorted(run.scores["test"][x]))
     assert ((grid["predicted"] == "1") == (grid["probability"] >= expit(1))).all()

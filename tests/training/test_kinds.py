@@ -27,11 +27,8 @@ def test_mistakes_are_refused_without_spark(kind, params, grid, message):
     [
         ({"kind": "decision_tree", "params": {"maxDepth": 31}}, "models.m: .*maxDepth given invalid value 31"),
         ({"kind": "random_forest", "params": {"vote": "majority", "numTrees": 0}}, "numTrees given invalid value 0"),
-        ({"kind": "no.such.Classifier"}, "cannot be imported"),
-        ({"kind": "pathlib.Path"}, "not a pyspark.ml estimator"),
         ({"kind": "pyspark.ml.classification.LinearSVC", "params": {"regparam": 1}}, "Did you mean 'regParam'"),
         ({"kind": "lda", "class_weight": {"2": 3}}, "no class '2'"),
-        ({"kind": "two_level_ensemble"}, "at least two models in `inputs`"),
         ({"kind": "knn", "params": {"k": 5000}}, "No model could be trained. m: k = 5000"),
     ],
 )

@@ -1,15 +1,17 @@
 """Settle each column's type on all of its cells, and convert them. What could be read two ways is refused."""
 
+import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparkeval.errors import InputError, listed
-from sparkeval.lake.options import ReadOptions
+from sparkeval.lake.options import ModelOptions, ReadOptions
 from sparkeval.lake.reading import dates, numbers
-from sparkeval.lake.reading.shapes import MISSING, Shapes
+from sparkeval.lake.reading.shapes import CAPITALS, MISSING, Shapes
 
 DATE_ORDERS = {dates.DAY_FIRST, dates.MONTH_FIRST}
 DATE_SHAPES = DATE_ORDERS | {dates.PLAIN, dates.EITHER}
@@ -40,7 +42,10 @@ def settle(columns: dict[str, Shapes], options: ReadOptions, usual_mark: str | N
 
     `usual_mark` is what the point in 1.234 is taken for when nothing shows it, or None if that would be a guess.
     """
-    typed = [shapes for name, shapes in columns.items() if name not in (options.text or ())]
+    known = options.categories if isinstance(options, ModelOptions) else {}
+    typed = [
+        each for name, each in columns.items() if name not in (options.text or ()) and name.casefold() not in known
+    ]
     marks = {mark for shapes in typed if set(shapes.counts) <= NUMBER_SHAPES for mark in _marks(shapes)}
     orders = {
         order for shapes in typed if set(shapes.counts) <= DATE_SHAPES for order in DATE_ORDERS & set(shapes.counts)
@@ -50,6 +55,9 @@ def settle(columns: dict[str, Shapes], options: ReadOptions, usual_mark: str | N
         seen = set(shapes.counts)
         if name in (options.text or ()):
             reading = Reading(pa.string(), Counter())
+        elif (values := known.get(name.casefold())) is not None:
+            coded = any(re.match(CAPITALS, value) for value in values)
+            reading = Reading(pa.string(), _missing_among_words(shapes, options, coded, values))
         elif seen and shapes.in_date_format:
             timed = any(code in (options.date_format or "") for code in ("%H", "%I", "%X", "%c"))
             reading = Reading(dates.TIMESTAMP if timed else pa.date32(), shapes.missing, options.date_format or "")
@@ -86,7 +94,13 @@ def _numbers(name: str, shapes: Shapes, options: ReadOptions, elsewhere: set[str
     if "long" in seen and not fractional:
         return _text(name, shapes, options)
     note = None
-    if shapes.units:
+    if len(elsewhere) > 1 and _marks(shapes) and mark != (usual or ",") and not options.decimal:
+        example = shapes.examples[min(seen & numbers.ONLY_WITH[mark])][0]
+        note = (
+            f"Read {example} in {name!r} as a number with the decimal mark {mark!r}, though another column has the "
+            "other mark. If it is no number, keep the column as it is with --text."
+        )
+    elif shapes.units:
         note = f"Read {name!r} as " + (
             "shares: 5% is 0.05." if "%" in shapes.units else f"numbers, without {min(shapes.units)}."
         )
@@ -113,11 +127,16 @@ def _dates(name: str, shapes: Shapes, options: ReadOptions, elsewhere: set[str])
 
 
 def _text(name: str, shapes: Shapes, options: ReadOptions) -> Reading:
-    missing = shapes.missing
-    if options.missing is None:
-        words = MISSING if "capitals" in shapes.counts else (*MISSING, "NA")
-        missing = Counter({word: count for word, count in missing.items() if word in words})
+    missing = _missing_among_words(shapes, options, "capitals" in shapes.counts)
     return Reading(pa.string(), missing, note=_why_text(name, shapes))
+
+
+def _missing_among_words(
+    shapes: Shapes, options: ReadOptions, coded: bool, known: Collection[str] = ()
+) -> Counter[str]:
+    usual = {*MISSING, *(() if coded else ["NA"])}.difference(known)
+    words = usual if options.missing is None else options.missing
+    return Counter({word: count for word, count in shapes.missing.items() if word in words})
 
 
 def _why_text(name: str, shapes: Shapes) -> str | None:

@@ -16,8 +16,9 @@ MISSING_AMONG_NUMBERS = (
     *("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
 )
 MOST_EXAMPLES = 5
+CAPITALS = "^[A-Z][A-Z]$"
 
-_PATTERNS = numbers.SHAPES | {"boolean": "^(?i:true|false)$", "date": dates.PATTERN, "capitals": "^[A-Z][A-Z]$"}
+_PATTERNS = numbers.SHAPES | {"boolean": "^(?i:true|false)$", "date": dates.PATTERN, "capitals": CAPITALS}
 
 
 @dataclass

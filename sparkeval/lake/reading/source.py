@@ -34,10 +34,17 @@ class Source:
     rows: int | None = None
 
 
-def check_source(source: str | Path, lake: Layout, options: ReadOptions | None = None) -> None:
-    """Raise InputError, before Spark is started, if the source is plainly not there, or is text that cannot be read."""
+def check_source(
+    source: str | Path,
+    lake: Layout,
+    options: ReadOptions | None = None,
+    *,
+    version: int | None = None,
+    timestamp: str | datetime | None = None,
+) -> None:
+    """Raise InputError, before Spark is started, if the source is plainly not there or cannot be read as asked."""
     options = options or ReadOptions()
-    place = _place(source, lake, options)
+    place = _place(source, lake, options, version, timestamp)
     if place.format == "csv":
         open_text(place, options)
     if place.format == "catalog" and not _may_have_a_catalog():
@@ -61,9 +68,7 @@ def read_source(
     is missing, damaged or ambiguous, or if no row meets `where`.
     """
     options = options or ReadOptions()
-    place = _place(source, lake, options)
-    if place.format not in ("delta", "catalog"):
-        refuse_history(place.name, version, timestamp)
+    place = _place(source, lake, options, version, timestamp)
     with as_input_error(f"Cannot read {place.name}"):
         if place.format == "catalog" and not spark.catalog.tableExists(place.name):
             raise not_found(place.name, lake)
@@ -74,9 +79,13 @@ def read_source(
     return read if where is None else _filtered(read, where)
 
 
-def _place(source: str | Path, lake: Layout, options: ReadOptions) -> Place:
+def _place(
+    source: str | Path, lake: Layout, options: ReadOptions, version: int | None, timestamp: str | datetime | None
+) -> Place:
     place = locate(source, lake, options.format)
     options.require_apt(place.format, place.name)
+    if place.format not in ("delta", "catalog"):
+        refuse_history(place.name, version, timestamp)
     return place
 
 

@@ -49,6 +49,8 @@ def fit_preparation(
 def scalings(features: Sequence[Feature], steps: FeatureSteps, summary: Summary) -> list[Scaling]:
     """How each number and array is filled, clipped and scaled."""
     given = {feature: summary.numbers[feature.column] for feature in features if feature.kind != "category"}
+    flags = {feature for feature, elements in given.items() if feature.kind == "number" and elements[0].is_flag}
+    given |= {feature: [_with_blanks(given[feature][0])] for feature in flags}
     clip = steps.outliers == "clip"
     kept = {feature: [_clipped(each) if clip else each for each in elements] for feature, elements in given.items()}
     everything = [each for elements in kept.values() for each in elements]
@@ -69,9 +71,10 @@ def scalings(features: Sequence[Feature], steps: FeatureSteps, summary: Summary)
         origins, units = zip(*map(origin_and_unit, elements), strict=True)
         # Centring would fill in a sparse array, and it changes no distance, tree or model with an intercept.
         sparse = feature.kind == "array" and sum(2 * each.zeros - each.rows for each in elements) > 0
+        usual = [each.quantile(0.5) if steps.impute == "median" else each.mean for each in elements]
         part = Scaling(
             feature,
-            fill=[each.quantile(0.5) if steps.impute == "median" else each.mean for each in elements],
+            fill=[given[feature][0].least] if feature in flags else usual,
             shift=[0.0] * feature.size if sparse and steps.scale != "minmax" else list(origins),
             factor=[1 / unit if unit else 1.0 for unit in units],
             low=[_limits(each)[0] for each in given[feature]] if clip else None,
@@ -79,6 +82,12 @@ def scalings(features: Sequence[Feature], steps: FeatureSteps, summary: Summary)
         )
         parts.append(part)
     return parts
+
+
+def _with_blanks(flag: Numbers) -> Numbers:
+    """A blank counts as 1 less than the flag's one value, since filling it with that value would erase the feature."""
+    blank = flag.least - 1
+    return flag.merge(Numbers(np.array([blank]), np.array([float(flag.missing)]), 0, blank, 0, blank, blank, True), 2)
 
 
 def _limits(numbers: Numbers) -> tuple[float, float]:

@@ -13,29 +13,30 @@ from sparkeval.ml.preparation.scan import Floats, matrix, scan
 class Moments:
     """`products` are the sums of centred products of every column with the columns at `against`."""
 
-    rows: int
+    weight: float
     mean: Floats
     squares: Floats
     products: Floats
     against: list[int]
 
     @staticmethod
-    def of(values: Floats, against: list[int]) -> "Moments":
-        mean = values.mean(axis=0)
-        # A constant's mean can be off by a rounding, which would give it a variance.
-        centred = np.where(np.ptp(values, axis=0) > 0, values - mean, 0.0)
+    def of(values: Floats, against: list[int], weights: Floats | None = None) -> "Moments":
+        weights = np.ones(len(values)) if weights is None else weights
+        # Measured from a row, a constant's mean is exact, and so its variance is exactly 0.
+        mean = values[0] + weights @ (values - values[0]) / weights.sum()
+        centred = (values - mean) * np.sqrt(weights)[:, None]
         squares = np.einsum("ij,ij->j", centred, centred)
-        return Moments(len(values), mean, squares, centred.T @ centred[:, against], against)
+        return Moments(float(weights.sum()), mean, squares, centred.T @ centred[:, against], against)
 
     def merge(self, other: "Moments") -> "Moments":
-        rows = self.rows + other.rows
+        weight = self.weight + other.weight
         gap = other.mean - self.mean
-        weight = self.rows * other.rows / rows
+        between = self.weight * other.weight / weight
         return Moments(
-            rows,
-            self.mean + gap * other.rows / rows,
-            self.squares + other.squares + weight * gap**2,
-            self.products + other.products + weight * np.outer(gap, gap[self.against]),
+            weight,
+            self.mean + gap * other.weight / weight,
+            self.squares + other.squares + between * gap**2,
+            self.products + other.products + between * np.outer(gap, gap[self.against]),
             self.against,
         )
 

@@ -13,12 +13,14 @@ class Feature:
     """A column that models get: `name` is the user's, `column` is where the frame holds it.
 
     A number is a double, a category is text, and an array holds `size` numbers of any type.
+    `was_text` says that the user's column held text in training.
     """
 
     name: str
     column: str
     kind: Kind
     size: int = 1
+    was_text: bool = False
 
     @property
     def elements(self) -> list[str]:

@@ -63,6 +63,11 @@ class Numbers:
         return float(np.sqrt(self.squares / self.rows)) if self.greatest > self.least else 0.0
 
     @property
+    def is_flag(self) -> bool:
+        """Whether it has one value, which some rows lack."""
+        return self.least == self.greatest and self.missing > 0
+
+    @property
     def zeros(self) -> float:
         return float(self.counts[self.values == 0].sum())
 
