@@ -57,7 +57,7 @@ def evaluate(given: Namespace) -> bool:
     if not (given.score or given.classes):
         raise InputError("Name the scores: --score COL, or for multiclass --class LABEL=COL for each class.")
     lake.check_run_id(given.run_id or lake.new_run_id(""), given.replace)
-    check_source(given.source, lake, reading["options"])
+    check_source(given.source, lake, reading["options"], version=given.version, timestamp=given.timestamp)
 
     source = read_source(sparkeval.spark_session(lake.root, given.source), given.source, lake, **reading)
     columns = {name.casefold() for name in source.frame.columns}

@@ -14,7 +14,7 @@ BY_SLICE = ("prevalence", "roc_auc", "roc_auc_macro", "accuracy", "precision", "
 def checks(results: Results) -> Section:
     """One row for each rule and model, however many slices it covers; failures come first."""
     rows = results["checks"].assign(failed=lambda rows: ~rows["passed"].eq(True))
-    rows = rows.sort_values(["failed", "value"], ascending=[False, True], kind="stable")
+    rows = rows.sort_values(["failed", "value", "rule", "model", "slice"], ascending=[False, True, True, True, True])
     groups = rows.groupby(["rule", "model"], dropna=False)["failed"]
     rows = rows.assign(failures=groups.transform("sum"), cases=groups.transform("size"))
 
@@ -53,7 +53,7 @@ def slices(results: Results) -> Section:
 
 def _by_slice(results: Results, folded: bool) -> Table | None:
     rows = results.judged("slice_metrics")
-    sizes = rows[rows["metric"] == "rows"].sort_values("value", ascending=False, kind="stable")
+    sizes = rows[rows["metric"] == "rows"].sort_values(["value", "slice_by", "slice"], ascending=[False, True, True])
     shown = sizes.head(MOST_ROWS)[["slice_by", "slice"]].astype(object)
     figures = rows.astype({"slice": object}).merge(shown, on=["slice_by", "slice"]) if len(shown) else rows.head(0)
     found = {(row["slice_by"], row["slice"], row["metric"]): row for row in records(figures)}
