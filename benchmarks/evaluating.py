@@ -10,6 +10,9 @@ from sklearn import metrics as sk
 import sparkeval
 from benchmarks import data
 from benchmarks.timing import Line, once, warm
+from sparkeval.counts.cells import quicken_next_task
+from sparkeval.counts.engine import SETTINGS
+from sparkeval.session import temporary_settings
 
 ROWS = 20_000_000
 
@@ -56,6 +59,25 @@ def distinct(spark):
     theirs = once(lambda: with_mllib(spark.read.parquet(path)))
     assert abs(plain - theirs.answer) < 1e-3, "MLlib bins, so it is only near"
     yield Line(line.work, line.ours_seconds, "MLlib, AUC alone", theirs.seconds, 50)
+
+
+def floor(spark):
+    """What Spark alone costs: no engine that works in Python can be quicker."""
+    path = data.table(data.mixed, ROWS)
+
+    def drained(batches):
+        for _ in batches:
+            pass
+        quicken_next_task()
+        yield from ()
+
+    def read():
+        return spark.read.parquet(path).select("y", "s")
+
+    yield Line("20M rows: Spark sums the two columns", warm(lambda: read().groupBy().sum().collect()).seconds)
+    with temporary_settings(spark, SETTINGS):
+        handing = warm(lambda: read().mapInArrow(drained, "n int").collect())
+    yield Line("20M rows: Spark hands them to Python, which does nothing", handing.seconds)
 
 
 def models(spark):
@@ -139,4 +161,4 @@ def shapes(spark):
     yield beside_polars(spark, "1M rows of 502 columns", data.table(data.wide, ROWS // 20, 250_000))
 
 
-CASES = [distinct, models, ties, slices, weighted, multiclass, paired, search, small, shapes]
+CASES = [distinct, floor, models, ties, slices, weighted, multiclass, paired, search, small, shapes]

@@ -39,10 +39,11 @@ class Line(NamedTuple):
         cells = [self.work, f"{self.ours_seconds:.2f}", self.peer, "", "", ""]
         if self.peer_seconds:
             speed = self.peer_seconds / self.ours_seconds
-            slower = (self.target or speed) < 1
+            allowance = bool(self.target and self.target < 1)
+            slower = allowance or speed < 1
             cells[3:5] = f"{self.peer_seconds:.2f}", f"{1 / speed:.2f}x the time" if slower else f"{speed:.2f}x faster"
             if self.target:
-                aim = f"at most {1 / self.target:.3g}x" if slower else f"{self.target:g}x"
+                aim = f"at most {1 / self.target:.3g}x" if allowance else f"{self.target:g}x"
                 cells[5] = f"{aim}: {'met' if speed >= self.target else '**missed**'}"
         return f"| {' | '.join(cells)} |"
 

@@ -2,7 +2,7 @@
 
 import pickle
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from zipimport import zipimporter
 
@@ -12,6 +12,8 @@ CELLS = "stream int, address long, cell binary"
 
 # A stream from 0 up is a grouping's pieces, addressed by range. The others:
 TALLIES, RUNS = -1, -2
+
+MOST_HELD_BYTES = 300_000_000
 
 
 def packed(stream: int, contents: Mapping[int, object]) -> pa.RecordBatch:
@@ -24,6 +26,21 @@ def packed(stream: int, contents: Mapping[int, object]) -> pa.RecordBatch:
 def unpacked(cells: pa.Table) -> Iterator[Any]:
     for cell in cells["cell"]:
         yield pickle.loads(cell.as_buffer())
+
+
+def held_back(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The batches, once the task's input has ended or they fill their share of memory.
+
+    Linux can stall a loopback connection for good when both ends write much while one of them is not reading.
+    """
+    held, size = [], 0
+    for batch in batches:
+        held.append(batch)
+        size += batch.nbytes
+        if size > MOST_HELD_BYTES:
+            yield from held
+            held, size = [], 0
+    yield from held
 
 
 def quicken_next_task() -> None:

@@ -11,7 +11,7 @@ from pyspark import StorageLevel, TaskContext
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from sparkeval.counts.cells import CELLS, RUNS, TALLIES, packed, quicken_next_task, unpacked
+from sparkeval.counts.cells import CELLS, RUNS, TALLIES, held_back, packed, quicken_next_task, unpacked
 from sparkeval.counts.pieces import cut, merge
 from sparkeval.counts.placements import Placements, answers
 from sparkeval.counts.plan import Plan, Series
@@ -104,7 +104,7 @@ def count(frame: DataFrame, plan: Plan, *, reused: bool = False, keep: Keep = No
         ranges = [plan_ranges(sample, plan, grouping) for grouping in plan.groupings]
 
         def scan(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            yield from _scan(batches, plan, ranges, keep)
+            yield from held_back(_scan(batches, plan, ranges, keep))
             quicken_next_task()
 
         cells = frame.mapInArrow(scan, CELLS)

@@ -38,6 +38,8 @@ DEFAULTS = {
 ONE_MACHINE_DEFAULTS = {
     "spark.driver.host": "127.0.0.1",
     "spark.ui.enabled": "false",
+    # Unlike loopback TCP, these cannot stall when Spark and a Python worker write to each other at once.
+    "spark.python.unix.domain.socket.enabled": "true",
     "spark.sql.shuffle.partitions": str(8 * (os.cpu_count() or 1)),
     "spark.databricks.delta.snapshotPartitions": "1",
 }
