@@ -114,8 +114,6 @@ def runs(given: Namespace) -> None:
 
 def sql(given: Namespace) -> None:
     lake = Lake(given.lake)
-    if lake.is_local and not Path(lake.root).exists():
-        log.warning("There is no lake at %s, so its tables are empty. Name yours with --lake.", lake.root)
     for statement in _statements(given.query):
         try:
             _print_query(lake, statement, given.format)
@@ -192,6 +190,8 @@ def _print_query(lake: Lake, statement: str, form: str) -> None:
     from sparkeval.lake.refusals import as_input_error
 
     frame = lake.sql(sparkeval.spark_session(lake.root), statement)
+    if lake.is_local and not Path(lake.root).exists():
+        log.warning("There is no lake at %s, so its tables are empty. Name yours with --lake.", lake.root)
     if not frame.columns:
         return
     with as_input_error("The query failed"):
