@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 FORMAT_VERSION = 1
 
+# The values of `split`, from the fairest judge of a model to the least fair.
+FAIREST_FIRST = ("test", "all", "cv", "train")
+
 
 class Field(NamedTuple):
     name: str

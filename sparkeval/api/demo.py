@@ -26,4 +26,4 @@ def demo(lake: str | Path | None = None) -> Result:
         spark = spark_session(into.root)
         with step(f"Writing the dataset {name}"):
             into.write_dataset(from_pandas(spark, rows).coalesce(1), name)
-    return run(config, into.root)
+    return run(config, into)

@@ -39,7 +39,7 @@ def ingest(
     Raises InputError, leaving the lake as it was, if the source cannot be read or has no rows, if the table exists
     and `mode` is `create`, or if appended rows do not fit it.
     """
-    lake = lake if isinstance(lake, Lake) else Lake(lake)
+    lake = Lake(lake)
     lake.check_dataset(table, mode)
     check_source(source, lake, options, version=version, timestamp=timestamp)
     spark = spark_session(lake.root, str(source))

@@ -34,7 +34,7 @@ def predict(
     With `into`, they are also written to that dataset; `mode` is `create`, `append` or `overwrite`. The frame that
     comes back is lazy. Raises InputError for an unknown run or model, or a feature that is missing or unreadable.
     """
-    lake = lake if isinstance(lake, Lake) else Lake(lake)
+    lake = Lake(lake)
     stored = lake.read_run(run, ["models"])
     name = _trained(stored, run, model)
     path = lake.model_path(run, name)

@@ -14,7 +14,7 @@ from pyspark.sql import DataFrame, SparkSession
 from sparkeval.errors import InputError, SparkevalError, listed, unknown
 from sparkeval.frames import spark_frame
 from sparkeval.lake import Lake, new_run_id
-from sparkeval.tables import TABLES
+from sparkeval.tables import FAIREST_FIRST, TABLES
 
 LIBRARIES = ("sparkeval", "delta-spark", "numpy", "pandas", "pyarrow", "scikit-learn")
 RESULT_TABLES = [name for name in TABLES if name != "runs"]
@@ -67,7 +67,7 @@ class Result:
         if model is None and len(models) > 1:
             raise InputError(f"There are several models: {listed(models)}. Say which with model=.")
         rows = _holding(rows, "model", models[0] if model is None else model)
-        fairest = next(name for name in ("test", "all", "cv", "train") if name in rows["split"].to_numpy())
+        fairest = next(name for name in FAIREST_FIRST if name in rows["split"].to_numpy())
         figure = _holding(_holding(rows, "split", split or fairest), "metric", metric)["value"].iloc[0]
         return None if pd.isna(figure) else float(figure)
 
@@ -81,7 +81,7 @@ class Result:
 
         Raises InputError if the id is unsafe, or is a finished run's and `replace` is not set.
         """
-        into = lake if isinstance(lake, Lake) else Lake(lake)
+        into = Lake(lake)
         chosen = new_run_id(self.about["name"]) if run_id is None else run_id
 
         def files() -> None:

@@ -38,7 +38,7 @@ def run(
     started_at = datetime.now(UTC)
     settings = load_config(config)
     data = settings.data
-    lake = lake if isinstance(lake, Lake) else Lake(lake)
+    lake = Lake(lake)
     run_id = lake.new_run_id(settings.name) if run_id is None else run_id
     lake.check_run_id(run_id, replace)
     check_source(data.source, lake, data.read, version=data.version, timestamp=data.timestamp)

@@ -36,7 +36,7 @@ def run_studies(
     A config's `source` is a file in `data_folder`, or `study_mnist`: the lake dataset that is made from MNIST's IDX
     files unless the lake has it. Raises InputError, before any study runs, if a config is unfit or a file is missing.
     """
-    folder, into = Path(data_folder), lake if isinstance(lake, Lake) else Lake(lake)
+    folder, into = Path(data_folder), Lake(lake)
     configs = _configs(Path(configs_folder), only)
     sources = [config["data"]["source"] for config in configs]
     convert = MNIST in sources and MNIST not in into.datasets()

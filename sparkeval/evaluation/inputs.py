@@ -29,8 +29,9 @@ class Target(NamedTuple):
         return label_value(written, self.type)
 
     def text(self, value: object) -> str:
-        named = isinstance(value, int | float) and value in range(len(self.indexed))
-        return self.indexed[int(value)] if named and isinstance(value, int | float) else as_text(value)
+        if isinstance(value, int | float) and value in range(len(self.indexed)):
+            return self.indexed[int(value)]
+        return as_text(value)
 
     def classes(self, values: Sequence[object]) -> Labels:
         if not 2 <= len(values) <= MOST_CLASSES:

@@ -19,8 +19,10 @@ from sparkeval.tables import TABLES
 class Layout:
     """The paths under a lake's root. Every name is checked on its way into a path."""
 
-    def __init__(self, path: str | Path | None = None) -> None:
-        self.root = storage.absolute(path or os.environ.get("SPARKEVAL_LAKE") or "lake")
+    def __init__(self, path: "str | Path | Layout | None" = None) -> None:
+        if isinstance(path, Layout):
+            path = path.root
+        self.root: str = storage.absolute(path or os.environ.get("SPARKEVAL_LAKE") or "lake")
         self.is_local = not self.root.startswith(storage.S3)
         if self.is_local and not self._nearest_existing().is_dir():
             raise InputError(f"A lake is a folder, and {self._nearest_existing()} is a file. Name another lake.")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from sparkeval.errors import InputError
 from sparkeval.metrics import Metric, lookup
-from sparkeval.tables import TABLES
+from sparkeval.tables import FAIREST_FIRST, TABLES
 
 Tables = Mapping[str, pd.DataFrame]
 Row = dict[Any, Any]
@@ -94,7 +94,7 @@ class Results(Tables):
     def split(self) -> str:
         """The split whose rows are the fairest judge."""
         stored = set(self["metrics"]["split"])
-        return next((split for split in ("test", "all", "cv", "train") if split in stored), "all")
+        return next((split for split in FAIREST_FIRST if split in stored), "all")
 
     @cached_property
     def multiclass(self) -> bool:
