@@ -10,7 +10,6 @@ from sparkeval.spark import compiler
 from sparkeval.spark.causes import causes
 from sparkeval.spark.errors import raise_unless_input_fault
 lazy from sparkeval.cli import commands, terminal
-lazy from sparkeval.cli.terminal import print_error
 
 DONE, CHECK_FAILED, BAD_INPUT, FAILED = 0, 1, 2, 3
 READ_ONE_SOURCE = ("demo", "run", "evaluate", "predict", "ingest")
@@ -25,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with stopping_on_ctrl_c(whole_process=argv is None):
             return _run(argv)
     except KeyboardInterrupt:
-        print_error(MESSAGE)
+        terminal.print_error(MESSAGE)
         return INTERRUPTED
 
 

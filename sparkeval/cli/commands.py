@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
@@ -27,7 +27,7 @@ LISTED_COLUMNS = ["run_id", "name", "kind", "finished_at", "source", "best_model
 
 
 def demo(args: Namespace) -> bool:
-    passed = _print_results([run_demo(args.lake)], args)
+    passed = print_results([run_demo(args.lake)], args.format)
     lake = f" --lake {args.lake}" if args.lake else ""
     log.info("Next: sparkeval sql%s \"SELECT model, value FROM metrics WHERE metric = 'f1' AND split = 'test'\"", lake)
     return passed
@@ -41,7 +41,7 @@ def ingest(args: Namespace) -> None:
 
 
 def run(args: Namespace) -> bool:
-    return _print_results([sparkeval.run(args.config, args.lake, run_id=args.run_id, replace=args.replace)], args)
+    return print_results([sparkeval.run(args.config, args.lake, run_id=args.run_id, replace=args.replace)], args.format)
 
 
 def evaluate(args: Namespace) -> bool:
@@ -51,7 +51,7 @@ def evaluate(args: Namespace) -> bool:
     arguments |= _read_arguments(args)
     arguments |= {"scores": args.score, "classes": _classes(args), "threshold": _threshold(args)}
     result = evaluate_and_save(args.source, args.lake, checks=args.check, metrics=args.metric, **arguments)
-    return _print_results([result], args)
+    return print_results([result], args.format)
 
 
 def predict(args: Namespace) -> None:
@@ -92,7 +92,7 @@ def sql(args: Namespace) -> None:
 
 
 def studies(args: Namespace) -> bool:
-    return _print_results(run_studies(args.folder, args.configs, args.lake, args.only), args)
+    return print_results(run_studies(args.folder, args.configs, args.lake, args.only), args.format)
 
 
 def delete(args: Namespace) -> None:
@@ -106,10 +106,6 @@ def compact(args: Namespace) -> None:
 def register(args: Namespace) -> None:
     for name in lakes.register(args.database, Lake(args.lake)):
         print_text(f"{args.database}.{name}\n")
-
-
-def _print_results(results: Iterable[sparkeval.Result], args: Namespace) -> bool:
-    return print_results(results, args.format)
 
 
 def _read_arguments(args: Namespace) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from sparkeval.report.wording import NO_VALUE
 from sparkeval.spark.sql import split_sql
 
 ROWS = """y,new,old,"a,b",region
@@ -47,6 +48,12 @@ def test_evaluate_then_query(command, folder, monkeypatch):
     assert command("sql --format json").out.splitlines() == ['[{"a": ";"}]', '[{"b": null}]']
     assert command("report --output page.html").code == 0 and "<html" in (folder / "page.html").read_text()
     assert command(f"{EVALUATE} --run-id one").code == 2
+
+
+def test_undefined_metrics_are_listed_with_their_reasons_only(command, folder):
+    ended = command(f"{EVALUATE} --threshold 0.95")
+    reasons = [line for line in ended.out.splitlines() if line.startswith(NO_VALUE)]
+    assert ended.code == 0 and reasons and not any("nan" in line.lower().split() for line in reasons)
 
 
 def test_multiclass_as_json(command, folder):
