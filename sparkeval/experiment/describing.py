@@ -124,7 +124,7 @@ def _as_map(params: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 def _settings(estimator: Params) -> dict[str, Any]:
     """Every parameter that affects the model, including defaults. A regression tree is shown as its gini equivalent."""
-    values = {each.name: value for each, value in estimator.extractParamMap().items()}
+    values = {each.name: value for each, value in estimator.extractParamMap(fitting.unpruned(estimator)).items()}
     if inner := values.pop("estimator", None):
         return _settings(inner) | {name: value for name, value in values.items() if name == "stackWeight"}
     if values.get("impurity") == "variance" and "lossType" not in values:

@@ -13,8 +13,8 @@ from sparkeval.evaluation.tasks.base import TrainableTask
 from sparkeval.evaluation.tasks.binary import positive_probability
 from sparkeval.metrics.counts import Units
 from sparkeval.ml import fitting
+from sparkeval.ml.features.udfs import in_numpy
 from sparkeval.ml.stage import ClassifierModel, label_metadata
-from sparkeval.spark.udfs import in_numpy
 
 Method = Literal["isotonic", "sigmoid"]
 # As it is saved: the `knots` and `heights` of an isotonic curve, or the `slope`, `intercept` and `margin` of a sigmoid.
@@ -82,4 +82,4 @@ def _on_curve(curve: Curve, value: Column, units: Units) -> Column:
     if "slope" in curve:
         log_odds = curve["slope"] * _log_odds(value, units, curve["margin"]) + curve["intercept"]
         return positive_probability(log_odds, "log_odds")
-    return in_numpy(lambda values: np.interp(values, curve["knots"], curve["heights"]), value, "double")
+    return in_numpy(lambda values: np.interp(values[:, 0], curve["knots"], curve["heights"]), value, "double")

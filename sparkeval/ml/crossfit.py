@@ -25,7 +25,7 @@ from sparkeval.spark.frames import cached
 from sparkeval.spark.parallel import THREADS, in_parallel
 
 SCORED_BY = "_sparkeval_scored_by"
-SCORES_PER_PARTITION = 100_000
+SCORES_PER_PARTITION = 250_000
 
 
 class _Fit(NamedTuple):

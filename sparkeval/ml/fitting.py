@@ -10,14 +10,17 @@ from pyspark.ml.classification import (
     NaiveBayesModel,
 )
 from pyspark.ml.functions import vector_to_array
-from pyspark.ml.param import Param
+from pyspark.ml.param import Param, Params
 from pyspark.ml.regression import DecisionTreeRegressionModel, RandomForestRegressionModel
 from pyspark.sql import Column, DataFrame, functions as F
 
 from sparkeval.errors import InputError
 from sparkeval.evaluation.tasks.base import TrainableTask
-from sparkeval.metrics.counts import Units
+from sparkeval.metrics.counts import Floats, Units
+from sparkeval.ml.features.udfs import in_numpy
+from sparkeval.ml.models.forest_arrays import ForestArrays, is_worthwhile
 from sparkeval.ml.stage import FEATURES, LABEL, WEIGHT, Classifier, ClassifierModel, class_count, is_weighted
+from sparkeval.spark import private
 
 RAW, PROBABILITY, PREDICTION = "_sparkeval_raw", "_sparkeval_probability", "_sparkeval_prediction"
 COLUMNS = {
@@ -45,10 +48,7 @@ def fit(estimator: Estimator[Any], rows: DataFrame) -> Model:
     columns = {estimator.getParam(name): value for name, value in COLUMNS.items() if estimator.hasParam(name)}
     needs_no_repeats = estimator.hasParam("weightCol") or not is_weighted(rows)
     classes = class_count(rows)
-    if estimator.hasParam("pruneTree") and not estimator.isSet("pruneTree"):
-        # Spark would merge sibling leaves that predict the same class, which loses their class shares.
-        columns[estimator.getParam("pruneTree")] = False
-    model: Model = estimator.fit(rows if needs_no_repeats else _repeated_by_weight(rows), columns)
+    model: Model = estimator.fit(rows if needs_no_repeats else _repeated_by_weight(rows), columns | unpruned(estimator))
     if getattr(model, "numClasses", classes) != classes:
         raise InputError(f"{type(estimator).__name__} needs rows of each of the {classes} classes in every fold.")
     if model.hasParam("probabilityCol") or (isinstance(model, PREDICT_A_SHARE) and classes == 2):
@@ -58,6 +58,12 @@ def fit(estimator: Estimator[Any], rows: DataFrame) -> Model:
     margins = with_features(model.transform(rows), RAW)
     scale = fit(LogisticRegression(regParam=1 / rows.count()), margins)
     return CalibratedModel.of(classes, units(scale), model=model, scale=scale)
+
+
+def unpruned(estimator: Params) -> dict[Param[Any], Any]:
+    """Unless asked to, no tree merges sibling leaves that predict the same class, which loses their class shares."""
+    is_unset = estimator.hasParam("pruneTree") and not estimator.isSet("pruneTree")
+    return {estimator.getParam("pruneTree"): False} if is_unset else {}
 
 
 def with_features(rows: DataFrame, vector: str) -> DataFrame:
@@ -98,6 +104,13 @@ def with_score(model: Model, frame: DataFrame, features: Column, output: str, ta
     """The frame with the model's score added as `output`, in the task's form for scores."""
     if isinstance(model, ClassifierModel):
         return model.scored(frame, features, output)
+    if private.reaches_jvm(frame) and is_worthwhile(model):
+        forest = ForestArrays(model)
+
+        def scores(rows: Floats) -> Floats:
+            return task.scores_of(forest.probabilities(rows), "probability")
+
+        return frame.withColumn(output, in_numpy(scores, vector_to_array(features), task.score_type))
     if isinstance(model, PREDICT_A_SHARE):
         score = F.col(PREDICTION)
     elif task.score_units(units(model)) == "log_odds":

@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
+from sparkeval.spark import private
 from sparkeval.spark.dtypes import arrow_column
 from sparkeval.spark.settings import temporary_settings
 from sparkeval.tables import TABLES
@@ -69,9 +70,11 @@ def is_local(frame: DataFrame) -> bool:
 def cached(frame: DataFrame) -> DataFrame:
     """Compute the frame now, and keep it until it is unpersisted or dropped.
 
-    A local checkpoint also saves planning it again, but is lost if an executor dies, so only local mode uses one.
+    A local checkpoint is lost if an executor dies, so only local mode uses one.
     """
     if is_local(frame):
         return frame.localCheckpoint()
+    if private.reaches_jvm(frame):
+        return private.cached_rows(frame)
     frame.persist().count()
     return frame

@@ -4,9 +4,10 @@ When a new release of Spark breaks something, look here first.
 """
 
 import json
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pyspark import SparkContext
 from pyspark.find_spark_home import _find_spark_home
@@ -80,17 +81,24 @@ def java_trace(error: BaseException) -> str:
     return vars(error).get("_stackTrace") or vars(error).get("_stacktrace") or ""  # classic, Connect
 
 
-def leaf_predictions(forest: Any) -> list[list[float]]:
-    """What each leaf of each tree predicts, in the order of `leafCol`. PySpark gives no access to a tree's nodes."""
-
-    def leaves(node: dict[str, Any]) -> list[float]:
-        return leaves(node["leftChild"]) + leaves(node["rightChild"]) if "leftChild" in node else [node["prediction"]]
-
-    # One call fetches a whole tree, where walking it would take several calls for each node.
+def tree_nodes(forest: Any) -> list[list[dict[str, Any]]]:
+    """Each tree's nodes as Spark saves them, in pre-order. PySpark gives no access to a tree's nodes."""
     jvm: Any = SparkContext._jvm
     jackson = jvm.com.fasterxml.jackson
-    mapper = jackson.databind.ObjectMapper().registerModule(jackson.module.scala.DefaultScalaModule())
-    return [leaves(json.loads(mapper.writeValueAsString(tree.rootNode()))) for tree in forest._java_obj.trees()]
+    parts, shown = jackson.annotation.PropertyAccessor, jackson.annotation.JsonAutoDetect.Visibility
+    mapper = jackson.databind.ObjectMapper().setVisibility(parts.ALL, shown.NONE).setVisibility(parts.FIELD, shown.ANY)
+    saved = getattr(getattr(jvm.org.apache.spark.ml.tree, "DecisionTreeModelReadWrite$NodeData$"), "MODULE$")
+    as_java = jvm.scala.jdk.javaapi.CollectionConverters.asJava
+    trees = [as_java(saved.build(tree.rootNode(), 0)._1()) for tree in forest._java_obj.trees()]
+    # Py4J would take several calls for each node to walk the trees, and seconds to return their megabytes as text.
+    with tempfile.NamedTemporaryFile() as file:
+        mapper.writeValue(jvm.java.io.File(file.name), trees)
+        return list(json.load(file))
+
+
+def rows_in_a_tree(forest: Any) -> int:
+    """The rows that a forest's first tree was fitted on."""
+    return int(forest._java_obj.trees()[0].rootNode().impurityStats().rawCount())
 
 
 def reaches_jvm(frame: DataFrame) -> bool:
@@ -100,12 +108,20 @@ def reaches_jvm(frame: DataFrame) -> bool:
 
 def merged_forest(forests: Sequence[Any]) -> Model:
     """One forest with the trees of all of these. Spark has no public way to build a forest from trees."""
-    first = forests[0]
-    java = _forest_of([each._java_obj.trees() for each in forests], first.uid, getattr(first, "numClasses", None))
-    jvm: Any = SparkContext._jvm
-    java = first._java_obj.copyValues(java, jvm.org.apache.spark.ml.param.ParamMap())
-    merged: Model = first._copyValues(type(first)(java.set("numTrees", len(java.trees()))))
-    return merged._set(numTrees=len(java.trees()))
+    gateway: Any = SparkContext._gateway
+    first, ml, arrays = forests[0], gateway.jvm.org.apache.spark.ml, [each._java_obj.trees() for each in forests]
+    sizes, has_classes = list(map(len, arrays)), hasattr(first, "numClasses")
+    kinds = ml.regression.DecisionTreeRegressionModel, ml.classification.DecisionTreeClassificationModel
+    trees = gateway.new_array(kinds[has_classes], sum(sizes))
+    for index, each in enumerate(arrays):
+        gateway.jvm.java.lang.System.arraycopy(each, 0, trees, sum(sizes[:index]), sizes[index])
+    if has_classes:
+        java = ml.classification.RandomForestClassificationModel(first.uid, trees, first.numFeatures, first.numClasses)
+    else:
+        java = ml.regression.RandomForestRegressionModel(first.uid, trees, first.numFeatures)
+    java = first._java_obj.copyValues(java, ml.param.ParamMap()).set("numTrees", sum(sizes))
+    merged: Model = first._copyValues(type(first)(java))
+    return merged._set(numTrees=sum(sizes))
 
 
 def mean_logistic_regression(models: Sequence[Any]) -> Model:
@@ -119,17 +135,18 @@ def mean_logistic_regression(models: Sequence[Any]) -> Model:
     return mean
 
 
-def _forest_of(tree_arrays: Sequence[Any], uid: str, classes: int | None) -> Any:
-    """The JVM's forest of the trees in these Java arrays. `classes` is None for regression trees."""
-    gateway: Any = SparkContext._gateway
-    ml, sizes = gateway.jvm.org.apache.spark.ml, list(map(len, tree_arrays))
-    kind = ml.classification.DecisionTreeClassificationModel if classes else ml.regression.DecisionTreeRegressionModel
-    trees = gateway.new_array(kind, sum(sizes))
-    for index, each in enumerate(tree_arrays):
-        gateway.jvm.java.lang.System.arraycopy(each, 0, trees, sum(sizes[:index]), sizes[index])
-    if classes:
-        return ml.classification.RandomForestClassificationModel(uid, trees, trees[0].numFeatures(), classes)
-    return ml.regression.RandomForestRegressionModel(uid, trees, trees[0].numFeatures())
+def cached_rows(frame: DataFrame) -> DataFrame:
+    """The frame's rows, kept on the executors and without their plan, as by a local checkpoint.
+
+    Unlike a checkpoint, they keep their lineage, so the rows of a lost executor are computed again. `persist` does that
+    too, but every later query then describes and compares the plans of all of the frames that this one came from.
+    """
+    jvm: Any = SparkContext._jvm
+    rows: Any = frame.localCheckpoint(eager=False)
+    rdd = rows._jdf.logicalPlan().rdd()
+    getattr(rdd, "checkpointData_$eq")(jvm.scala.Option.empty())
+    rdd.count()
+    return cast(DataFrame, rows)
 
 
 def barrier_slots(frame: DataFrame) -> int:

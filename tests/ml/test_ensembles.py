@@ -181,3 +181,11 @@ def test_saved_stages_name_no_file_of_ours(sample, vectors, tmp_path):
     saved = " ".join(path.read_text() for path in (tmp_path / "saved").rglob("metadata/part-*"))
     names = set(re.findall(r'"sparkeval\.([\w.]+)"', saved))
     assert names == {f"ml.{name}Model" for name in ("Stacking", "Blending", "LDA", "NearestNeighbours")}
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_a_tree_refuses_a_feature_that_is_not_finite(sample, vectors, value):
+    x, y = sample()
+    x[::2, 1] = value
+    with pytest.raises(Exception, match="MUST NOT be NaN or Infinity"):
+        BaggingClassifier(estimator=DecisionTreeClassifier(), numEstimators=2).fit(vectors(x, y))

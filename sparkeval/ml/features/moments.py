@@ -15,13 +15,19 @@ from sparkeval.spark.mapreduce import aggregate
 HUGE = 1e100
 
 
-def matrix(values: pa.ChunkedArray, size: int = 1) -> Floats:
-    """A column of numbers, or of arrays of length `size`, as a 2-D array. Missing values become NaN."""
+def matrix(values: pa.ChunkedArray, size: int | None = None) -> Floats:
+    """A column of numbers, or of equally long arrays, as a 2-D array. Missing values become NaN.
+
+    Give the arrays' `size` if all of them may be missing.
+    """
+    if not (pa.types.is_list(values.type) or pa.types.is_large_list(values.type)):
+        return np.array(values.to_numpy(), float).reshape(-1, 1)
+    size = size or pc.max(pc.list_value_length(values)).as_py()
+    present = np.asarray(pc.list_flatten(values).to_numpy(), float).reshape(-1, size)
+    if not values.null_count:
+        return present
     numbers = np.full((len(values), size), np.nan)
-    if pa.types.is_list(values.type) or pa.types.is_large_list(values.type):
-        numbers[values.is_valid().to_numpy()] = pc.list_flatten(values).to_numpy().reshape(-1, size)
-    else:
-        numbers[:, 0] = values.to_numpy()
+    numbers[values.is_valid().to_numpy()] = present
     return numbers
 
 
@@ -67,8 +73,8 @@ def array_moments(frame: DataFrame, values: Column) -> Moments:
     """The moments of a column of equally long arrays, every element against every other."""
 
     def of_chunk(chunk: pa.Table) -> Moments:
-        size = len(chunk[0][0])
-        return Moments.of(matrix(chunk[0], size), list(range(size)))
+        rows = matrix(chunk[0])
+        return Moments.of(rows, list(range(rows.shape[1])))
 
     return aggregate(frame.select(values.alias("values")), of_chunk, Moments.merge)
 
@@ -77,7 +83,7 @@ def scatters(frame: DataFrame, vector: Column, group: Column, weight: Column) ->
     """The weighted moments of the vectors in each group that has a positive weight."""
 
     def of_chunk(chunk: pa.Table) -> dict[int, Moments]:
-        rows, groups, weights = matrix(chunk[0], len(chunk[0][0])), chunk[1].to_numpy(), chunk[2].to_numpy()
+        rows, groups, weights = matrix(chunk[0]), chunk[1].to_numpy(), chunk[2].to_numpy()
         every = list(range(rows.shape[1]))
         members = {int(each): (groups == each) & (weights > 0) for each in np.unique(groups[weights > 0])}
         return {each: Moments.of(rows[mask], every, weights[mask]) for each, mask in members.items()}

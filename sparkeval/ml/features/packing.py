@@ -45,7 +45,7 @@ def numbers_in(rows: pa.Table, features: Sequence[Feature]) -> dict[str, Floats]
     """The values of each number or array in collected rows, as a matrix, by the feature's `column` name."""
     found = {each.column: matrix(rows[each.column], each.size) for each in features if each.slot is None}
     if slots := {each.column: each.slot for each in features if each.slot is not None}:
-        by_slot = matrix(rows[PACKED], len(rows[PACKED][0])).T.copy()
+        by_slot = matrix(rows[PACKED]).T.copy()
         found |= {name: by_slot[slot, :, None] for name, slot in slots.items()}
     return {each.column: found[each.column] for each in features}
 

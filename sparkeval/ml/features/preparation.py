@@ -13,8 +13,8 @@ from pyspark.sql import Column, DataFrame, functions as F
 
 from sparkeval.ml.features.packing import PACKED
 from sparkeval.ml.features.steps import Feature
+from sparkeval.ml.features.udfs import in_numpy
 from sparkeval.ml.stage import vector_metadata
-from sparkeval.spark.udfs import in_numpy
 
 MISSING_LEVEL = "(missing)"
 

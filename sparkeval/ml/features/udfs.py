@@ -4,18 +4,18 @@ from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 from pyspark.sql import Column
 from pyspark.sql.pandas.functions import arrow_udf
 
+from sparkeval.metrics.counts import Floats
+from sparkeval.ml.features.moments import matrix
 
-def in_numpy(function: Callable[[NDArray[np.float64]], NDArray[np.float64]], values: Column, returns: str) -> Column:
-    """A column of doubles is a vector, and a column of equally long arrays is a matrix, both as input and as output."""
+
+def in_numpy(function: Callable[[Floats], Floats], values: Column, returns: str) -> Column:
+    """`function` takes numbers or arrays as a matrix. A vector that it returns becomes numbers, and a matrix arrays."""
 
     def apply(batch: pa.Array) -> pa.Array:
-        given = batch.flatten() if pa.types.is_list(batch.type) else batch
-        numbers = given.to_numpy(zero_copy_only=False)
-        found = function(numbers if given is batch else numbers.reshape(len(batch), -1))
+        found = function(matrix(pa.chunked_array([batch])))
         flat = pa.array(found.ravel(), pa.float64(), from_pandas=found.ndim == 1)
         if found.ndim == 1:
             return flat

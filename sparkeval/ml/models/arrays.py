@@ -11,8 +11,8 @@ from pyspark.sql import Column, DataFrame, functions as F
 from sparkeval.errors import InputError
 from sparkeval.metrics.counts import Floats
 from sparkeval.ml.features.moments import matrix
+from sparkeval.ml.features.udfs import in_numpy
 from sparkeval.ml.stage import FEATURES, LABEL, WEIGHT, Classifier, ClassifierModel, param, width, within
-from sparkeval.spark.udfs import in_numpy
 
 MOST_VALUES = 50_000_000
 

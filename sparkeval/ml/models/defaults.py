@@ -122,7 +122,7 @@ def boosting(shape: Shape, **params: Any) -> XGBoost:
 def _with_defaults(usual: dict[str, Any], params: dict[str, Any]) -> dict[str, Any]:
     """The user's parameters over the defaults. A leaf size in rows turns off the default leaf size as a share."""
     in_rows = {"minWeightFractionPerNode": 0.0} if "minInstancesPerNode" in params else {}
-    return {"pruneTree": False} | usual | in_rows | params
+    return usual | in_rows | params
 
 
 def _as_regression(shape: Shape, params: dict[str, Any]) -> dict[str, Any] | None:
@@ -130,7 +130,7 @@ def _as_regression(shape: Shape, params: dict[str, Any]) -> dict[str, Any] | Non
 
     The variance of a 0/1 label is half its gini impurity, and a regression tree scores rows in two thirds of the time.
     """
-    if shape.classes > 2 or params.get("impurity", "gini").lower() != "gini" or params["pruneTree"]:
+    if shape.classes > 2 or params.get("impurity", "gini").lower() != "gini" or params.get("pruneTree"):
         return None
     same = {name: value for name, value in params.items() if name != "pruneTree"}
     return same | {"impurity": "variance", "minInfoGain": params.get("minInfoGain", 0) / 2}

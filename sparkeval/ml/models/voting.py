@@ -35,7 +35,7 @@ class VotingForest(Classifier):
         if not private.reaches_jvm(rows):
             raise InputError('Over Spark Connect, the votes of trees cannot be read. Leave out vote = "majority".')
         forest = fitting.fit(self._value("estimator").copy().setLeafCol(LEAVES), rows)
-        trees = private.leaf_predictions(forest)
+        trees = [[n["prediction"] for n in nodes if n["leftChild"] < 0] for nodes in private.tree_nodes(forest)]
         votes = np.concatenate(trees).round()
         starts = np.cumsum([0, *map(len, trees[:-1])])
         return VotingForestModel.of(class_count(rows), model=forest, votes=votes, starts=starts)
