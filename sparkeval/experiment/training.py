@@ -20,11 +20,13 @@ from sparkeval.ml.features.packing import column_names
 from sparkeval.ml.fitting import units
 from sparkeval.ml.nodes import TrainingData, with_scores
 from sparkeval.progress import step
-from sparkeval.spark.frames import cached
+from sparkeval.spark.frames import cached, outgrows_memory
 from sparkeval.spark.settings import temporary_settings
 
 # Every kind of model can be fitted on this many rows of each class.
 FEWEST_OF_A_CLASS = 3
+# About what a cached row takes without its vectors.
+ROW_BYTES = 150
 # The JVM never compiles a longer method, and preparing 20 features makes one. With this limit, Spark splits it instead.
 SHORT_METHODS = {"spark.sql.codegen.hugeMethodLimit": "8000"}
 
@@ -127,15 +129,17 @@ def _prepared(dataset: Dataset, plan: TrainingPlan) -> tuple[DataFrame, Training
     frame = dataset.frame
     for vector, preparation in vectors.items():
         frame = preparation.transform(frame, vector)
+    rows = dataset.fold_counts.to_numpy().sum()
+    on_disk = outgrows_memory(frame, rows * (ROW_BYTES + sum(each.row_bytes for each in vectors.values())))
     with temporary_settings(frame.sparkSession, SHORT_METHODS):
-        frame = cached(frame.select(*keep, *vectors))
+        frame = cached(frame.select(*keep, *vectors), on_disk=on_disk)
     training = frame.where(F.col(FOLD).isNotNull())
     data = TrainingData(training, dataset.train_rows, dataset.task, dataset.folds, keep, ROW_ID, LABEL, FOLD)
     if dataset.forward:
         # An ensemble starts at the first fold that has enough scored rows of each class before it, or else at the last.
         enough = (dataset.fold_counts.loc[dataset.folds].cumsum() >= FEWEST_OF_A_CLASS).all(axis="columns")
         data = replace(data, forward=True, first_ensemble_fold=min(int((~enough).sum()) + 1, max(dataset.folds)))
-    return frame, replace(data, weight=dataset.weight, fold_vectors=overrides)
+    return frame, replace(data, weight=dataset.weight, fold_vectors=overrides, on_disk=on_disk)
 
 
 def _fit_waves(fit: CrossFit, plan: TrainingPlan) -> None:
@@ -154,7 +158,8 @@ def _finally_scored(frame: DataFrame, fit: CrossFit) -> list[DataFrame]:
 
     def scored(is_test: bool) -> DataFrame:
         rows, models = frame.where(F.col(FOLD).isNull() == is_test), fit.models if is_test else base
-        return cached(with_scores(rows, models, fit.data.task).select(*fit.data.keep, *models))
+        scores = with_scores(rows, models, fit.data.task).select(*fit.data.keep, *models)
+        return cached(scores, on_disk=fit.data.on_disk)
 
     return [scored(is_test=False), scored(is_test=True)]
 
@@ -188,4 +193,5 @@ def _nested(fit: CrossFit) -> DataFrame:
             inner.release()
             parts.append(with_scores(frame.where(F.col(FOLD) == fold), inner.models, data.task))
     everywhere = [column for column in fit.models if all(column in part.columns for part in parts)]
-    return cached(reduce(DataFrame.union, (part.select(*data.keep, *everywhere) for part in parts)))
+    scores = reduce(DataFrame.union, (part.select(*data.keep, *everywhere) for part in parts))
+    return cached(scores, on_disk=data.on_disk)

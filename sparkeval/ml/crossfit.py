@@ -1,8 +1,10 @@
 """Cross-fitting: fit each model once per fold and once on all rows, and fit ensembles on the out-of-fold scores."""
 
 import sys
+import threading
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import reduce
 from typing import NamedTuple
 
@@ -15,6 +17,7 @@ from sparkeval.metrics.counts import Units
 from sparkeval.ml import fitting
 from sparkeval.ml.bias_variance import PROBE_ROWS, BiasVariance, bias_and_variance
 from sparkeval.ml.calibration import Curve, Method, RecalibratedModel, calibrated, fit_curves
+from sparkeval.ml.models.boosting import XGBoost
 from sparkeval.ml.models.merging import merged, part_of
 from sparkeval.ml.nodes import FittedModel, Node, NodeResult, TrainingData, feature_vector, with_scores
 from sparkeval.ml.stage import LABEL, UNWEIGHTED, WEIGHT, label_metadata
@@ -91,7 +94,7 @@ class CrossFit:
             if fold in self._folds_of(each.node)
         ]
         refitted = [each for each in live if not each.node.folds_per_part]
-        countdown = Countdown(len(refitted) + len(fits), "fits", THREADS)
+        countdown = Countdown(len(refitted) + len(fits), "fits", 1 if self.data.on_disk else THREADS)
         finals = [_Fit(each, 0, None) for each in refitted if len(each.node.candidates) == 1]
         models = self._with_parts_merged(self._fit_all([*finals, *fits], countdown))
         by_fold = [(fit, model) for fit, model in models if fit.fold is not None]
@@ -183,8 +186,15 @@ class CrossFit:
             countdown.advance()
             return model, time.perf_counter() - started
 
-        models = []
-        for fit, (model, seconds) in zip(fits, in_parallel(attempt, fits, self.scores.sparkSession), strict=True):
+        def in_turn(fit: _Fit) -> tuple[Model | None, float]:
+            # Each of Spark ML's fits caches a copy of its rows, so several large ones would evict each other's.
+            node = fit.result.node
+            fills_heap = self.data.on_disk and node.features and not isinstance(node.candidates[0], XGBoost)
+            with heap if fills_heap else nullcontext():
+                return attempt(fit)
+
+        models, heap = [], threading.Lock()
+        for fit, (model, seconds) in zip(fits, in_parallel(in_turn, fits, self.scores.sparkSession), strict=True):
             fit.result.seconds += seconds
             if model and fit.candidate not in fit.result.failures:
                 models.append((fit, model))
@@ -224,7 +234,8 @@ class CrossFit:
             return F.coalesce(*cases, data.task.score_of(data.task.probabilities(raw, units)))
 
         columns = {name: repaired(F.col(name)) for name in (node.name, result.debiased) if name}
-        self.scores, self._units[node.name] = cached(self.scores.withColumns(columns)), "probability"
+        self.scores = cached(self.scores.withColumns(columns), on_disk=data.on_disk)
+        self._units[node.name] = "probability"
         self.caches.append(self.scores)
         result.model = RecalibratedModel.of(data.task.classes, notes=result.notes, model=result.model, curves=final)
         result.seconds += time.perf_counter() - started
@@ -251,7 +262,7 @@ class CrossFit:
         union = reduce(DataFrame.union, in_parallel(scored_by, self.data.folds, frame.sparkSession))
         # Without this shuffle, every later job would carry the fold models and have a task for each fold.
         gathered = union.repartition(-(-self.data.rows // SCORES_PER_PARTITION), self.data.key)
-        all_scores = cached(gathered.sortWithinPartitions(self.data.key))
+        all_scores = cached(gathered.sortWithinPartitions(self.data.key), on_disk=self.data.on_disk)
         self.caches.append(all_scores)
         held_out = all_scores.where(F.col(self.data.fold) == F.col(SCORED_BY))
         broken = _not_finite(held_out, list(units), task)

@@ -25,6 +25,7 @@ class TrainingData:
     With `forward` (a time split), a fold's model trains only on earlier folds, and an ensemble has no model for the
     folds before `first_ensemble_fold`. `weight` is the row weight for tuning.
     `fold_vectors` maps a vector column and a fold to the column that overrides it, prepared without that fold.
+    `on_disk` says that the rows outgrow the executors' memory.
     """
 
     frame: DataFrame
@@ -39,6 +40,7 @@ class TrainingData:
     first_ensemble_fold: int = 0
     weight: str | None = None
     fold_vectors: Mapping[tuple[str, int | None], str] = field(default_factory=dict)
+    on_disk: bool = False
 
     def seen_by(self, fold: int) -> Column:
         """Whether a fold's model may learn from a row."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 import pyarrow as pa
+from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
@@ -25,6 +26,8 @@ ARROW_TYPES = {
     "map<string,string>": pa.map_(pa.string(), pa.string()),
 }
 
+# Spark ML needs the rest, for the copy of the rows that each fit caches.
+MOST_OF_THE_MEMORY = 0.4
 # Spark embeds up to 48 MB of local rows in the query plan, which slows every planning step.
 MOST_ROWS_IN_A_PLAN = 10_000
 AS_BATCHES = {
@@ -67,14 +70,21 @@ def is_local(frame: DataFrame) -> bool:
     return (frame.sparkSession.conf.get("spark.master", None) or "").partition("[")[0] == "local"
 
 
-def cached(frame: DataFrame) -> DataFrame:
+def outgrows_memory(frame: DataFrame, size: float) -> bool:
+    """Whether `size` bytes would take much of the memory that the executors have for cached data."""
+    return private.reaches_jvm(frame) and size > MOST_OF_THE_MEMORY * private.storage_memory(frame)
+
+
+def cached(frame: DataFrame, *, on_disk: bool = False) -> DataFrame:
     """Compute the frame now, and keep it until it is unpersisted or dropped.
 
-    A local checkpoint is lost if an executor dies, so only local mode uses one.
+    Rows that outgrow memory are better kept `on_disk`. Spark would otherwise load and evict them again in every scan.
     """
+    level = StorageLevel.DISK_ONLY if on_disk else StorageLevel.MEMORY_AND_DISK_DESER
     if is_local(frame):
-        return frame.localCheckpoint()
+        return frame.localCheckpoint(storageLevel=level)
+    # A local checkpoint would be lost if an executor died.
     if private.reaches_jvm(frame):
-        return private.cached_rows(frame)
-    frame.persist().count()
+        return private.cached_rows(frame, level)
+    frame.persist(level).count()
     return frame

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
-from pyspark import SparkContext
+from pyspark import SparkContext, StorageLevel
 from pyspark.find_spark_home import _find_spark_home
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import DataFrame, SparkSession, is_remote
@@ -135,14 +135,25 @@ def mean_logistic_regression(models: Sequence[Any]) -> Model:
     return mean
 
 
-def cached_rows(frame: DataFrame) -> DataFrame:
+def storage_memory(frame: DataFrame) -> int:
+    """The bytes that the executors have for cached data. PySpark's status tracker knows nothing of executors."""
+    context = frame.sparkSession.sparkContext
+    jvm: Any = context._jvm
+    listed = jvm.scala.jdk.javaapi.CollectionConverters.asJava(context._jsc.sc().statusStore().executorList(True))
+    memory = {each.id(): each.maxMemory() for each in listed}
+    # In local mode, the driver is the only executor.
+    driver = memory.pop("driver", 0)
+    return int(sum(memory.values()) or driver)
+
+
+def cached_rows(frame: DataFrame, level: StorageLevel) -> DataFrame:
     """The frame's rows, kept on the executors and without their plan, as by a local checkpoint.
 
     Unlike a checkpoint, they keep their lineage, so the rows of a lost executor are computed again. `persist` does that
     too, but every later query then describes and compares the plans of all of the frames that this one came from.
     """
     jvm: Any = SparkContext._jvm
-    rows: Any = frame.localCheckpoint(eager=False)
+    rows: Any = frame.localCheckpoint(eager=False, storageLevel=level)
     rdd = rows._jdf.logicalPlan().rdd()
     getattr(rdd, "checkpointData_$eq")(jvm.scala.Option.empty())
     rdd.count()

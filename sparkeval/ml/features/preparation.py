@@ -17,6 +17,8 @@ from sparkeval.ml.features.udfs import in_numpy
 from sparkeval.ml.stage import vector_metadata
 
 MISSING_LEVEL = "(missing)"
+# What Spark stores for a vector besides its elements.
+VECTOR_BYTES = 64
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,12 @@ class Preparation:
         positions = accumulate((len(part.names) for part in self.parts), initial=0)
         encodings = {at: part for at, part in zip(positions, self.parts, strict=False) if isinstance(part, Encoding)}
         return {at: len(part.levels) + 1 for at, part in encodings.items() if part.as_index}
+
+    @property
+    def row_bytes(self) -> int:
+        """About the most that a vector takes: 8 bytes an element if it is dense, or 12 for each that is not 0."""
+        filled = len(self.names) if self.components else sum(part.feature.size for part in self.parts)
+        return VECTOR_BYTES + min(8 * len(self.names), 12 * filled)
 
     def transform(self, frame: DataFrame, output: str) -> DataFrame:
         """The frame with the vector added as `output`, sparse where that is smaller. Starts no job."""
