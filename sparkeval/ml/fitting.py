@@ -20,7 +20,6 @@ from sparkeval.metrics.counts import Floats, Units
 from sparkeval.ml.features.udfs import in_numpy
 from sparkeval.ml.models.forest_arrays import ForestArrays, is_worthwhile
 from sparkeval.ml.stage import FEATURES, LABEL, WEIGHT, Classifier, ClassifierModel, class_count, is_weighted
-from sparkeval.spark import private
 
 RAW, PROBABILITY, PREDICTION = "_sparkeval_raw", "_sparkeval_probability", "_sparkeval_prediction"
 COLUMNS = {
@@ -104,7 +103,7 @@ def with_score(model: Model, frame: DataFrame, features: Column, output: str, ta
     """The frame with the model's score added as `output`, in the task's form for scores."""
     if isinstance(model, ClassifierModel):
         return model.scored(frame, features, output)
-    if private.reaches_jvm(frame) and is_worthwhile(model):
+    if is_worthwhile(model, frame):
         forest = ForestArrays(model)
 
         def scores(rows: Floats) -> Floats:

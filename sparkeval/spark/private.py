@@ -101,6 +101,13 @@ def rows_in_a_tree(forest: Any) -> int:
     return int(forest._java_obj.trees()[0].rootNode().impurityStats().rawCount())
 
 
+def bytes_in_sources(frame: DataFrame) -> int:
+    """The size of the files and tables that the frame reads, found with no scan. PySpark only prints such estimates."""
+    leaves = frame._jdf.queryExecution().analyzed().collectLeaves()
+    each = (leaves.apply(index) for index in range(leaves.size()))
+    return sum(leaf.relation().sizeInBytes() for leaf in each if leaf.nodeName() == "LogicalRelation")
+
+
 def reaches_jvm(frame: DataFrame) -> bool:
     """Whether the functions here that read or build trees can be used. Over Spark Connect they cannot."""
     return not type(frame).__module__.startswith("pyspark.sql.connect")

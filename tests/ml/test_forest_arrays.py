@@ -38,8 +38,16 @@ def test_numpy_gives_sparks_own_scores(vectors, monkeypatch, make, classes, dept
     def scored():
         return fitting.with_score(forest, new, F.col("features"), "score", task_for(classes))
 
-    assert private.rows_in_a_tree(forest) > 200 and not forest_arrays.is_worthwhile(forest)
+    assert private.rows_in_a_tree(forest) > 200 and not forest_arrays.is_worthwhile(forest, new)
     sparks = np.array([row.score for row in scored().collect()])
     monkeypatch.setattr(forest_arrays, "FEWEST_ROWS_IN_A_TREE", 200)
-    assert forest_arrays.is_worthwhile(forest)
+    assert forest_arrays.is_worthwhile(forest, new)
     np.testing.assert_allclose([row.score for row in scored().collect()], sparks, rtol=1e-15, atol=0)
+
+
+def test_a_frames_sources_are_measured_without_its_cached_rows(spark, tmp_path):
+    spark.range(1_000).write.parquet(str(tmp_path / "rows"))
+    files = spark.read.parquet(str(tmp_path / "rows"))
+    size = sum(file.stat().st_size for file in tmp_path.glob("rows/*.parquet"))
+    assert private.bytes_in_sources(files.union(files).where("id > 3")) == 2 * size
+    assert private.bytes_in_sources(files.localCheckpoint()) == 0

@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pyspark.ml.classification import RandomForestClassificationModel
 from pyspark.ml.regression import RandomForestRegressionModel
+from pyspark.sql import DataFrame
 
 from sparkeval.metrics.counts import Floats
 from sparkeval.spark import private
 
-# Reading a forest out of the JVM takes up to a second. One whose trees were fitted on many rows will score many too.
-FEWEST_ROWS_IN_A_TREE = 20_000
+# Reading a forest out of the JVM takes up to a second, which only many rows repay. A large source has that many, and so
+# has a run whose trees were each fitted on many.
+FEWEST_SOURCE_BYTES, FEWEST_ROWS_IN_A_TREE = 32 << 20, 20_000
 # Every task gets a copy of the arrays, which take about 64 bytes for each node.
 MOST_NODES = 500_000
 # Handing longer vectors to Python would cost more than it saves.
@@ -36,14 +38,15 @@ class Tree(NamedTuple):
     depth: int
 
 
-def is_worthwhile(model: Any) -> bool:
-    """Whether the model is a forest that NumPy would score sooner than Spark."""
-    return (
-        type(model) in (RandomForestClassificationModel, RandomForestRegressionModel)
-        and private.rows_in_a_tree(model) >= FEWEST_ROWS_IN_A_TREE
-        and model.totalNumNodes <= MOST_NODES
-        and model.numFeatures <= MOST_FEATURES_PER_TREE * model.getNumTrees
-    )
+def is_worthwhile(model: Any, frame: DataFrame) -> bool:
+    """Whether the model is a forest that NumPy would score sooner than Spark, on this frame."""
+    is_forest = type(model) in (RandomForestClassificationModel, RandomForestRegressionModel)
+    if not (is_forest and private.reaches_jvm(frame)):
+        return False
+    if model.totalNumNodes > MOST_NODES or model.numFeatures > MOST_FEATURES_PER_TREE * model.getNumTrees:
+        return False
+    is_large = private.rows_in_a_tree(model) >= FEWEST_ROWS_IN_A_TREE
+    return is_large or private.bytes_in_sources(frame) >= FEWEST_SOURCE_BYTES
 
 
 class ForestArrays:
