@@ -16,8 +16,8 @@ from pyspark.sql import Column, DataFrame, functions as F
 
 from sparkeval.errors import InputError
 from sparkeval.evaluation.tasks.base import TrainableTask
-from sparkeval.metrics.counts import Floats, Units
-from sparkeval.ml.features.udfs import in_numpy
+from sparkeval.metrics.counts import Units
+from sparkeval.ml.models.arrays import with_numpy_score
 from sparkeval.ml.models.forest_arrays import ForestArrays, is_worthwhile
 from sparkeval.ml.stage import FEATURES, LABEL, WEIGHT, Classifier, ClassifierModel, class_count, is_weighted
 
@@ -104,12 +104,7 @@ def with_score(model: Model, frame: DataFrame, features: Column, output: str, ta
     if isinstance(model, ClassifierModel):
         return model.scored(frame, features, output)
     if is_worthwhile(model, frame):
-        forest = ForestArrays(model)
-
-        def scores(rows: Floats) -> Floats:
-            return task.scores_of(forest.probabilities(rows), "probability")
-
-        return frame.withColumn(output, in_numpy(scores, vector_to_array(features), task.score_type))
+        return with_numpy_score(ForestArrays(model).probabilities, "probability", frame, features, output, task)
     if isinstance(model, PREDICT_A_SHARE):
         score = F.col(PREDICTION)
     elif task.score_units(units(model)) == "log_odds":

@@ -76,7 +76,7 @@ def outgrows_memory(frame: DataFrame, size: float) -> bool:
 
 
 def cached(frame: DataFrame, *, on_disk: bool = False) -> DataFrame:
-    """Compute the frame now, and keep it until it is unpersisted or dropped.
+    """Compute the frame now, and keep it until it is garbage-collected. `unpersist` frees it only over Spark Connect.
 
     Rows that outgrow memory are better kept `on_disk`. Spark would otherwise load and evict them again in every scan.
     """

@@ -88,8 +88,7 @@ def tree_nodes(forest: Any) -> list[list[dict[str, Any]]]:
     parts, shown = jackson.annotation.PropertyAccessor, jackson.annotation.JsonAutoDetect.Visibility
     mapper = jackson.databind.ObjectMapper().setVisibility(parts.ALL, shown.NONE).setVisibility(parts.FIELD, shown.ANY)
     saved = getattr(getattr(jvm.org.apache.spark.ml.tree, "DecisionTreeModelReadWrite$NodeData$"), "MODULE$")
-    as_java = jvm.scala.jdk.javaapi.CollectionConverters.asJava
-    trees = [as_java(saved.build(tree.rootNode(), 0)._1()) for tree in forest._java_obj.trees()]
+    trees = [_as_java_list(saved.build(tree.rootNode(), 0)._1()) for tree in forest._java_obj.trees()]
     # Py4J would take several calls for each node to walk the trees, and seconds to return their megabytes as text.
     with tempfile.NamedTemporaryFile() as file:
         mapper.writeValue(jvm.java.io.File(file.name), trees)
@@ -103,9 +102,8 @@ def rows_in_a_tree(forest: Any) -> int:
 
 def bytes_in_sources(frame: DataFrame) -> int:
     """The size of the files and tables that the frame reads, found with no scan. PySpark only prints such estimates."""
-    leaves = frame._jdf.queryExecution().analyzed().collectLeaves()
-    each = (leaves.apply(index) for index in range(leaves.size()))
-    return sum(leaf.relation().sizeInBytes() for leaf in each if leaf.nodeName() == "LogicalRelation")
+    leaves = _as_java_list(frame._jdf.queryExecution().analyzed().collectLeaves())
+    return sum(leaf.relation().sizeInBytes() for leaf in leaves if leaf.nodeName() == "LogicalRelation")
 
 
 def reaches_jvm(frame: DataFrame) -> bool:
@@ -144,9 +142,7 @@ def mean_logistic_regression(models: Sequence[Any]) -> Model:
 
 def storage_memory(frame: DataFrame) -> int:
     """The bytes that the executors have for cached data. PySpark's status tracker knows nothing of executors."""
-    context = frame.sparkSession.sparkContext
-    jvm: Any = context._jvm
-    listed = jvm.scala.jdk.javaapi.CollectionConverters.asJava(context._jsc.sc().statusStore().executorList(True))
+    listed = _as_java_list(frame.sparkSession.sparkContext._jsc.sc().statusStore().executorList(True))
     memory = {each.id(): each.maxMemory() for each in listed}
     # In local mode, the driver is the only executor.
     driver = memory.pop("driver", 0)
@@ -173,3 +169,9 @@ def barrier_slots(frame: DataFrame) -> int:
         return 1
     context = frame.sparkSession.sparkContext._jsc.sc()
     return max(int(context.maxNumConcurrentTasks(context.resourceProfileManager().defaultResourceProfile())), 1)
+
+
+def _as_java_list(sequence: Any) -> Any:
+    """A Scala sequence in a form that Python can iterate over."""
+    jvm: Any = SparkContext._jvm
+    return jvm.scala.jdk.javaapi.CollectionConverters.asJava(sequence)

@@ -1,6 +1,8 @@
 """Base classes for models that score with NumPy on the executors, and for those that train on the driver."""
 
 from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 from pyspark.ml import Model
@@ -9,7 +11,8 @@ from pyspark.ml.param.shared import HasSeed
 from pyspark.sql import Column, DataFrame, functions as F
 
 from sparkeval.errors import InputError
-from sparkeval.metrics.counts import Floats
+from sparkeval.evaluation.tasks.base import TrainableTask
+from sparkeval.metrics.counts import Floats, Units
 from sparkeval.ml.features.moments import matrix
 from sparkeval.ml.features.udfs import in_numpy
 from sparkeval.ml.stage import FEATURES, LABEL, WEIGHT, Classifier, ClassifierModel, param, width, within
@@ -26,12 +29,24 @@ class NumpyModel(ClassifierModel):
     def scored(self, frame: DataFrame, features: Column, output: str) -> DataFrame:
         # A JVM model cannot be pickled with the UDF.
         learned = {name: value for name, value in self.learned.items() if not isinstance(value, Model)}
-        scores, task = self.scores, self.task
+        scores = partial(self.scores, learned=learned)
+        return with_numpy_score(scores, learned["units"], frame, features, output, self.task)
 
-        def score(rows: Floats) -> Floats:
-            return task.scores_of(scores(rows, learned), learned["units"])
 
-        return frame.withColumn(output, in_numpy(score, vector_to_array(features), task.score_type))
+def with_numpy_score(
+    by_class: Callable[[Floats], Floats],
+    units: Units,
+    frame: DataFrame,
+    features: Column,
+    output: str,
+    task: TrainableTask,
+) -> DataFrame:
+    """The frame with `output` added. `by_class` turns a matrix of features into a column for each class, in `units`."""
+
+    def score(rows: Floats) -> Floats:
+        return task.scores_of(by_class(rows), units)
+
+    return frame.withColumn(output, in_numpy(score, vector_to_array(features), task.score_type))
 
 
 class DriverClassifier(Classifier, HasSeed):

@@ -14,7 +14,7 @@ from pyspark.ml.classification import RandomForestClassificationModel
 from pyspark.ml.regression import RandomForestRegressionModel
 from pyspark.sql import DataFrame
 
-from sparkeval.metrics.counts import Floats
+from sparkeval.metrics.counts import Floats, Indices
 from sparkeval.spark import private
 
 # Reading a forest out of the JVM takes up to a second, which only many rows repay. A large source has that many, and so
@@ -24,8 +24,6 @@ FEWEST_SOURCE_BYTES, FEWEST_ROWS_IN_A_TREE = 32 << 20, 20_000
 MOST_NODES = 500_000
 # Handing longer vectors to Python would cost more than it saves.
 MOST_FEATURES_PER_TREE = 10
-
-Indices = NDArray[np.intp]
 
 
 class Tree(NamedTuple):
