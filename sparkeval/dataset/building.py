@@ -28,7 +28,7 @@ from sparkeval.ml.features.steps import Feature
 from sparkeval.progress import log, step
 from sparkeval.spark.columns import as_text, find
 from sparkeval.spark.errors import as_input_error
-from sparkeval.spark.frames import cached
+from sparkeval.spark.frames import cached, release
 
 
 @contextmanager
@@ -50,7 +50,7 @@ def cached_dataset(source: DataFrame, config: DatasetConfig, by: Sequence[Sequen
             if packing.PACKED in columns:
                 # Spark is slow to plan and to read thousands of columns, so it does that only once.
                 named = cached(named)
-                caches.callback(named.unpersist)
+                caches.callback(release, named)
                 if not config.data.id:
                     named = named.withColumn(split.CONTENT, F.xxhash64(split.CONTENT, packing.PACKED))
             surveyed = survey(named, features, config)

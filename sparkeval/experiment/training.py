@@ -20,7 +20,7 @@ from sparkeval.ml.features.packing import column_names
 from sparkeval.ml.fitting import units
 from sparkeval.ml.nodes import TrainingData, with_scores
 from sparkeval.progress import step
-from sparkeval.spark.frames import cached, outgrows_memory
+from sparkeval.spark.frames import cached, outgrows_memory, release
 from sparkeval.spark.settings import temporary_settings
 
 # Every kind of model can be fitted on this many rows of each class.
@@ -66,9 +66,8 @@ class Training:
         return {name: replace(each, threshold=thresholds.get(name)) for name, each in self.predictors.items()}
 
     def release(self) -> None:
-        """Unpersist the cached scores."""
-        for frame in self.caches:
-            frame.unpersist()
+        """Free the cached scores."""
+        release(*self.caches)
 
 
 def train(dataset: Dataset, config: Config) -> Training:
@@ -88,7 +87,7 @@ def train(dataset: Dataset, config: Config) -> Training:
         fit.release()
         raise
     finally:
-        frame.unpersist()
+        release(frame)
     trained = [
         Scorer(name, column, data.task.score_units(units(fit.models[column].model)))
         for name, column in plan.columns.items()

@@ -19,12 +19,13 @@ from sparkeval.ml.bias_variance import PROBE_ROWS, BiasVariance, bias_and_varian
 from sparkeval.ml.calibration import Curve, Method, RecalibratedModel, calibrated, fit_curves
 from sparkeval.ml.models.boosting import XGBoost
 from sparkeval.ml.models.merging import merged, part_of
+from sparkeval.ml.models.selecting import Selecting
 from sparkeval.ml.nodes import FittedModel, Node, NodeResult, TrainingData, feature_vector, with_scores
 from sparkeval.ml.stage import LABEL, UNWEIGHTED, WEIGHT, label_metadata
 from sparkeval.ml.tuning import Tuning, tune
 from sparkeval.progress import Countdown
 from sparkeval.spark.errors import raise_unless_input_fault
-from sparkeval.spark.frames import cached
+from sparkeval.spark.frames import cached, release, without_plan
 from sparkeval.spark.parallel import THREADS, in_parallel
 
 SCORED_BY = "_sparkeval_scored_by"
@@ -75,8 +76,7 @@ class CrossFit:
         return self
 
     def release(self) -> None:
-        for frame in self.caches:
-            frame.unpersist()
+        release(*self.caches)
 
     def fit(self, wave: Sequence[Node]) -> None:
         """Fit a wave, and add its out-of-fold scores to `scores`."""
@@ -94,7 +94,8 @@ class CrossFit:
             if fold in self._folds_of(each.node)
         ]
         refitted = [each for each in live if not each.node.folds_per_part]
-        countdown = Countdown(len(refitted) + len(fits), "fits", 1 if self.data.on_disk else THREADS)
+        at_once = 1 if any(map(self._takes_turns, wave)) else THREADS
+        countdown = Countdown(len(refitted) + len(fits), "fits", at_once)
         finals = [_Fit(each, 0, None) for each in refitted if len(each.node.candidates) == 1]
         models = self._with_parts_merged(self._fit_all([*finals, *fits], countdown))
         by_fold = [(fit, model) for fit, model in models if fit.fold is not None]
@@ -169,6 +170,12 @@ class CrossFit:
         rows = self.data.rows // (len(self.data.folds) + 1) if self.data.forward else self.data.rows
         return F.pmod(F.hash(self.data.key), F.lit(max(-(-rows // PROBE_ROWS), 1))) == 0
 
+    def _takes_turns(self, node: Node) -> bool:
+        """Each of Spark ML's fits caches a copy of its rows, so several large ones would evict each other's."""
+        estimator = node.candidates[0]
+        fitted = estimator.getOrDefault("estimator") if isinstance(estimator, Selecting) else estimator
+        return bool(self.data.on_disk and node.features and not isinstance(fitted, XGBoost))
+
     def _fit_all(self, fits: Sequence[_Fit], countdown: Countdown) -> list[tuple[_Fit, Model]]:
         """Run the fits in parallel and record their failures. Returns the models of the candidates that succeeded."""
 
@@ -187,10 +194,7 @@ class CrossFit:
             return model, time.perf_counter() - started
 
         def in_turn(fit: _Fit) -> tuple[Model | None, float]:
-            # Each of Spark ML's fits caches a copy of its rows, so several large ones would evict each other's.
-            node = fit.result.node
-            fills_heap = self.data.on_disk and node.features and not isinstance(node.candidates[0], XGBoost)
-            with heap if fills_heap else nullcontext():
+            with heap if self._takes_turns(fit.result.node) else nullcontext():
                 return attempt(fit)
 
         models, heap = [], threading.Lock()
@@ -261,7 +265,7 @@ class CrossFit:
 
         union = reduce(DataFrame.union, in_parallel(scored_by, self.data.folds, frame.sparkSession))
         # Without this shuffle, every later job would carry the fold models and have a task for each fold.
-        gathered = union.repartition(-(-self.data.rows // SCORES_PER_PARTITION), self.data.key)
+        gathered = without_plan(union.repartition(-(-self.data.rows // SCORES_PER_PARTITION), self.data.key))
         all_scores = cached(gathered.sortWithinPartitions(self.data.key), on_disk=self.data.on_disk)
         self.caches.append(all_scores)
         held_out = all_scores.where(F.col(self.data.fold) == F.col(SCORED_BY))

@@ -76,7 +76,7 @@ def outgrows_memory(frame: DataFrame, size: float) -> bool:
 
 
 def cached(frame: DataFrame, *, on_disk: bool = False) -> DataFrame:
-    """Compute the frame now, and keep it until it is garbage-collected. `unpersist` frees it only over Spark Connect.
+    """Compute the frame now, and keep it until it is released or garbage-collected.
 
     Rows that outgrow memory are better kept `on_disk`. Spark would otherwise load and evict them again in every scan.
     """
@@ -88,3 +88,16 @@ def cached(frame: DataFrame, *, on_disk: bool = False) -> DataFrame:
         return private.cached_rows(frame, level)
     frame.persist(level).count()
     return frame
+
+
+def release(*frames: DataFrame) -> None:
+    """Free what `cached` kept. The frames stay readable, so a local checkpoint is left for the garbage collector."""
+    for frame in frames:
+        frame.unpersist()
+        if private.reaches_jvm(frame) and not is_local(frame):
+            private.drop_cached_rows(frame)
+
+
+def without_plan(frame: DataFrame) -> DataFrame:
+    """The same rows. A sort of them would otherwise send the whole plan, with any models in it, to every later task."""
+    return private.without_plan(frame) if private.reaches_jvm(frame) and not is_local(frame) else frame

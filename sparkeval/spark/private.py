@@ -149,18 +149,31 @@ def storage_memory(frame: DataFrame) -> int:
     return int(sum(memory.values()) or driver)
 
 
-def cached_rows(frame: DataFrame, level: StorageLevel) -> DataFrame:
-    """The frame's rows, kept on the executors and without their plan, as by a local checkpoint.
-
-    Unlike a checkpoint, they keep their lineage, so the rows of a lost executor are computed again. `persist` does that
-    too, but every later query then describes and compares the plans of all of the frames that this one came from.
-    """
+def without_plan(frame: DataFrame) -> DataFrame:
+    """The frame's rows without their plan, as from a checkpoint. Unlike a checkpoint, they keep their lineage."""
     jvm: Any = SparkContext._jvm
-    rows: Any = frame.localCheckpoint(eager=False, storageLevel=level)
-    rdd = rows._jdf.logicalPlan().rdd()
-    getattr(rdd, "checkpointData_$eq")(jvm.scala.Option.empty())
-    rdd.count()
+    rows: Any = frame.localCheckpoint(eager=False)
+    getattr(rows._jdf.logicalPlan().rdd(), "checkpointData_$eq")(jvm.scala.Option.empty())
+    drop_cached_rows(rows)
     return cast(DataFrame, rows)
+
+
+def cached_rows(frame: DataFrame, level: StorageLevel) -> DataFrame:
+    """The frame's rows, kept on the executors. The rows of a lost executor are computed again.
+
+    `persist` does that too, but every later query then describes and compares the plans of all of the frames that this
+    one came from.
+    """
+    rows: Any = without_plan(frame)
+    rows._jdf.logicalPlan().rdd().persist(rows.sparkSession.sparkContext._getJavaStorageLevel(level)).count()
+    return cast(DataFrame, rows)
+
+
+def drop_cached_rows(frame: DataFrame) -> None:
+    """Free the rows of `cached_rows`, which `unpersist` does not know about. Other frames are left as they are."""
+    plan = frame._jdf.logicalPlan()
+    if plan.nodeName() == "LogicalRDD":
+        plan.rdd().unpersist(False)
 
 
 def barrier_slots(frame: DataFrame) -> int:

@@ -11,7 +11,7 @@ from sparkeval.evaluation.tasks import task_for
 from sparkeval.evaluation.tasks.base import TrainableTask
 from sparkeval.ml import fitting
 from sparkeval.ml.stage import LABEL, Classifier, ClassifierModel, class_count, label_metadata, one_of, param, within
-from sparkeval.spark.frames import cached
+from sparkeval.spark.frames import cached, release
 from sparkeval.spark.parallel import in_parallel
 
 
@@ -67,7 +67,7 @@ class BaggingClassifier(Classifier, HasSeed):
         try:
             models = in_parallel(fit, range(self._value("numEstimators")), rows.sparkSession)
         finally:
-            rows.unpersist()
+            release(rows)
         return BaggingModel.of(class_count(rows), notes=fitting.notes(*models), models=models, vote=self._value("vote"))
 
 

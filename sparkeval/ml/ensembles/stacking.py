@@ -17,7 +17,7 @@ from sparkeval.ml.ensembles.blending import Blending
 from sparkeval.ml.models import defaults
 from sparkeval.ml.nodes import FittedModel, Node, TrainingData, with_scores
 from sparkeval.ml.stage import FEATURES, LABEL, WEIGHT, Classifier, ClassifierModel, is_weighted, param, task_of, within
-from sparkeval.spark.frames import cached
+from sparkeval.spark.frames import cached, release
 
 KEY, FOLD, VECTOR, TOP = "key", "fold", "vector", "top"
 
@@ -78,7 +78,7 @@ class _CrossFitted(Classifier, HasSeed):
                     raise error
         finally:
             fit.release()
-            frame.unpersist()
+            release(frame)
         models = [each.model for each in fit.models.values()]
         estimates = list(fit.results[TOP].estimates.values())
         units = fitting.units(models[-1])
