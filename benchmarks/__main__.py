@@ -24,10 +24,10 @@ def untuned(heap):
 
 def lines(group, only):
     if group == "commands":
-        yield from commands.cold()
+        yield from commands.cold(only)
         return
     module = {"evaluating": evaluating, "scaling": scaling, "training": training, "runs": runs}[group]
-    start = {evaluating: partial(untuned, "4g"), scaling: partial(untuned, "2g"), training: spark_session}.get(module)
+    start = {evaluating: spark_session, scaling: partial(untuned, "2g"), training: spark_session}.get(module)
     session = [start()] if start else []
     for case in module.CASES:
         if not only or case.__name__ in only:

@@ -1,6 +1,7 @@
 """Whole processes, from a cold start with the jars cached."""
 
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from sparkeval.spark.private import spark_home
 from sparkeval.spark.session import DEFAULTS, DELTA_EXTENSION, ONE_MACHINE_DEFAULTS
 
 ROOT = Path(__file__).parents[1]
+RELEASE = "d002f46"
 COMMAND = [sys.executable, "-m", "sparkeval"]
 SUBMIT = [spark_home() / "bin" / "spark-submit", "--driver-memory", "4g"]
 SUBMIT += ["--conf", f"spark.pyspark.python={sys.executable}"]
@@ -31,6 +33,20 @@ def bare(script, *arguments):
     flags = [word for name, value in settings.items() for word in ("--conf", f"{name}={value}")]
     flags += ["--driver-class-path", ":".join(map(str, jars(delta_coordinate())))]
     return seconds(*SUBMIT, *flags, ROOT / "benchmarks" / "bare" / script, *arguments)
+
+
+def beside_the_release(folder):
+    """The released commit runs on the libraries that are installed now. The two take turns, three times."""
+    subprocess.run(["git", "-C", ROOT, "archive", "-o", folder / "release.zip", RELEASE, "sparkeval"], check=True)
+    shutil.unpack_archive(folder / "release.zip", folder)
+    pd.read_parquet(data.table(data.plain, 1_000)).to_csv(folder / "small.csv", index=False)
+    times = {ROOT: [], folder: []}
+    for home in [*times] * 3:
+        arguments = folder / "small.csv", "--label", "y", "--score", "s", "--lake", folder / "lake"
+        times[home].append(seconds("env", "-C", home, f"PYTHONPATH={home}", *COMMAND, "evaluate", *arguments))
+        shutil.rmtree(folder / "lake")
+    ours, released = map(statistics.median, times.values())
+    yield Line("`sparkeval evaluate`, 1,000 rows", ours, f"commit {RELEASE}", released, 1.5)
 
 
 def cold_evaluate(folder):
@@ -64,7 +80,8 @@ def cold_demo(folder):
         yield Line(f"`sparkeval {name}`", seconds(*COMMAND, name, *arguments, *lake))
 
 
-def cold():
-    for case in (cold_evaluate, cold_demo):
-        with tempfile.TemporaryDirectory() as folder:
-            yield from case(Path(folder))
+def cold(only):
+    for case in (beside_the_release, cold_evaluate, cold_demo):
+        if not only or case.__name__ in only:
+            with tempfile.TemporaryDirectory() as folder:
+                yield from case(Path(folder))

@@ -1,11 +1,13 @@
 """Seeded tables of scores, written once as Parquet."""
 
+import shutil
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from deltalake import convert_to_deltalake
 
 FOLDER = Path(tempfile.gettempdir()) / "sparkeval-benchmarks"
 FILE_ROWS = 2_500_000
@@ -97,3 +99,12 @@ def table(shape, rows, file_rows=FILE_ROWS):
             pq.write_table(pa.table(columns), folder / f"part-{part:05}.parquet")
         (folder / "_SUCCESS").touch()
     return str(folder)
+
+
+def as_delta(folder):
+    """A Delta table of the same files."""
+    table = Path(f"{folder}-delta")
+    if not (table / "_delta_log").exists():
+        shutil.copytree(folder, table, dirs_exist_ok=True)
+        convert_to_deltalake(table)
+    return str(table)

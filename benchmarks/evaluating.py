@@ -1,4 +1,4 @@
-"""`sparkeval.evaluate` in a warm session. Every time includes reading the Parquet files."""
+"""`sparkeval.evaluate` in a warm session, given a source's name. Every time includes reading the files."""
 
 import numpy as np
 import pandas as pd
@@ -10,14 +10,19 @@ from sklearn import metrics as sk
 import sparkeval
 from benchmarks import data
 from benchmarks.timing import Line, once, warm
-from sparkeval.counts.engine import ENGINE_SETTINGS
-from sparkeval.spark.settings import temporary_settings
 
 ROWS = 20_000_000
+WIDTHS = data.wide, data.plain
 
 
-def ours(spark, path, scores=("s",), repeats=3, **options):
-    return warm(lambda: sparkeval.evaluate(spark.read.parquet(path), "y", scores, **options), repeats)
+def ours(path, scores=("s",), repeats=3, **options):
+    timed = warm(lambda: sparkeval.evaluate(path, "y", scores, **options), repeats)
+    assert timed.answer.about["read_by"] == "workers"
+    return timed
+
+
+def in_both_formats(work, path):
+    return {f"{work}, Parquet": path, f"{work}, Delta": data.as_delta(path)}.items()
 
 
 def with_polars(path, scores, by=None):
@@ -40,60 +45,59 @@ def with_mllib(rows, area="areaUnderROC"):
     return BinaryClassificationEvaluator(labelCol="y", rawPredictionCol="s", metricName=area).evaluate(rows)
 
 
-def beside_polars(spark, work, path, scores=("s",), target=None):
-    mine, theirs = ours(spark, path, scores), warm(lambda: with_polars(path, scores))
-    for score in scores:
-        assert abs(mine.answer.value("roc_auc", score) - theirs.answer[score][0]["roc_auc"]) < 1e-9
-    return Line(work, mine.seconds, "polars-ds", theirs.seconds, target)
+def beside_polars(work, path, scores=("s",), target=None):
+    theirs = warm(lambda: with_polars(path, scores))
+    for name, source in in_both_formats(work, path) if target else [(work, path)]:
+        mine = ours(source, scores)
+        for score in scores:
+            assert abs(mine.answer.value("roc_auc", score) - theirs.answer[score][0]["roc_auc"]) < 1e-9
+        yield Line(name, mine.seconds, "polars-ds", theirs.seconds, target)
 
 
 def distinct(spark):
-    path = data.table(data.mixed, ROWS)
-    line = beside_polars(spark, "20M distinct scores", path, target=2)
-    yield line
-    plain = ours(spark, path, repeats=1).answer.value("roc_auc")
-    theirs = once(lambda: with_scikit_learn(path))
-    assert abs(plain - theirs.answer) < 1e-9
-    yield Line(line.work, line.ours_seconds, "scikit-learn", theirs.seconds)
+    yield from beside_polars("20M distinct scores", data.table(data.mixed, ROWS), target=4)
+
+
+def slow_peers(spark):
+    path, work = data.table(data.mixed, ROWS), "20M distinct scores"
+    mine, theirs = ours(path), once(lambda: with_scikit_learn(path))
+    assert abs(mine.answer.value("roc_auc") - theirs.answer) < 1e-9
+    yield Line(work, mine.seconds, "scikit-learn", theirs.seconds)
     theirs = once(lambda: with_mllib(spark.read.parquet(path)))
-    assert abs(plain - theirs.answer) < 1e-3, "MLlib bins, so it is only near"
-    yield Line(line.work, line.ours_seconds, "MLlib, AUC alone", theirs.seconds, 50)
+    assert abs(mine.answer.value("roc_auc") - theirs.answer) < 1e-3, "MLlib bins, so it is only near"
+    yield Line(work, mine.seconds, "MLlib, AUC alone", theirs.seconds, 100)
 
 
-def floor(spark):
-    """What Spark alone costs: no engine that works in Python can be quicker."""
+def through_spark(spark):
+    """`coalesce` changes nothing here, but the frame is then no plain scan."""
     path = data.table(data.mixed, ROWS)
-
-    def drained(batches):
-        for _ in batches:
-            pass
-        yield from ()
-
-    def read():
-        return spark.read.parquet(path).select("y", "s")
-
-    yield Line("20M rows: Spark sums the two columns", warm(lambda: read().groupBy().sum().collect()).seconds)
-    with temporary_settings(spark, ENGINE_SETTINGS):
-        handing = warm(lambda: read().mapInArrow(drained, "n int").collect())
-    yield Line("20M rows: Spark hands them to Python, which does nothing", handing.seconds)
+    for score, work in {"s": "20M distinct scores", "tied": "20M rows, 1,001 distinct scores"}.items():
+        mine = warm(lambda score=score: sparkeval.evaluate(spark.read.parquet(path).coalesce(1_000), "y", score))
+        assert mine.answer.about["read_by"].startswith("spark")
+        yield Line(f"{work}, read by Spark", mine.seconds, "read by the workers", ours(path, [score]).seconds)
 
 
 def models(spark):
-    yield beside_polars(spark, "5M rows, 8 models", data.table(data.models, ROWS // 4), [f"s{n}" for n in range(8)], 2)
+    yield from beside_polars("5M rows, 8 models", data.table(data.models, ROWS // 4), [f"s{n}" for n in range(8)], 3)
 
 
 def ties(spark):
-    yield beside_polars(spark, "20M rows, 1,001 distinct scores", data.table(data.mixed, ROWS), ["tied"], 1)
+    yield from beside_polars("20M rows, 1,001 distinct scores", data.table(data.mixed, ROWS), ["tied"], 1)
 
 
 def slices(spark):
-    path, work = data.table(data.mixed, ROWS), "20M rows in 1,000 slices"
-    mine, theirs = ours(spark, path, by="thousand"), warm(lambda: with_polars(path, ["s"], "thousand"))
-    found = mine.answer.to_pandas("slice_metrics").query("metric == 'roc_auc'").set_index("slice")["value"]
-    assert all(abs(found[str(key)] - five["roc_auc"]) < 1e-9 for key, five in theirs.answer.iter_rows())
-    yield Line(work, mine.seconds, "polars-ds", theirs.seconds, 1)
-    yield Line(work, mine.seconds, "no slices", ours(spark, path).seconds, 1 / 3)
-    many = once(lambda: sparkeval.evaluate(spark.read.parquet(path), "y", "s", by="many"))
+    path = data.table(data.mixed, ROWS)
+    theirs = warm(lambda: (with_polars(path, ["s"]), with_polars(path, ["s"], "thousand")))
+    for work, source in in_both_formats("20M rows, the whole and 1,000 slices", path):
+        mine = ours(source, by="thousand")
+        found = mine.answer.to_pandas("slice_metrics").query("metric == 'roc_auc'").set_index("slice")["value"]
+        assert all(abs(found[str(key)] - five["roc_auc"]) < 1e-9 for key, five in theirs.answer[1].iter_rows())
+        yield Line(work, mine.seconds, "polars-ds", theirs.seconds, 2)
+
+
+def many_slices(spark):
+    path = data.table(data.mixed, ROWS)
+    many = once(lambda: sparkeval.evaluate(path, "y", "s", by="many"))
     yield Line(
         "20M rows in 100,000 slices", many.seconds, "polars-ds", once(lambda: with_polars(path, ["s"], "many"))[0]
     )
@@ -101,7 +105,7 @@ def slices(spark):
 
 def weighted(spark):
     path = data.table(data.mixed, ROWS)
-    mine, theirs = ours(spark, path, weight="w"), once(lambda: with_scikit_learn(path, "w"))
+    mine, theirs = ours(path, weight="w"), once(lambda: with_scikit_learn(path, "w"))
     assert abs(mine.answer.value("roc_auc") - theirs.answer) < 1e-9
     yield Line("20M weighted rows", mine.seconds, "scikit-learn", theirs.seconds, 3)
 
@@ -118,24 +122,24 @@ def multiclass(spark):
         sk.average_precision_score(np.eye(10)[y], chances)
         return sk.roc_auc_score(y, chances, multi_class="ovr")
 
-    mine, theirs = ours(spark, path, (), classes=columns), once(with_scikit_learn)
+    mine, theirs = ours(path, (), classes=columns), once(with_scikit_learn)
     assert abs(mine.answer.value("roc_auc_macro") - theirs.answer) < 1e-9
     yield Line("2M rows, 10 classes", mine.seconds, "scikit-learn", theirs.seconds, 3)
 
 
 def paired(spark):
-    path = data.table(data.mixed, ROWS)
-    mine, alone = ours(spark, path, ["s", "other"], baseline="s"), ours(spark, path, ["s", "other"])
-    gap = alone.answer.value("roc_auc", "other") - alone.answer.value("roc_auc", "s")
-    assert abs(mine.answer.to_pandas("comparisons")["difference"][0] - gap) < 1e-9
-    yield Line("20M rows, paired DeLong", mine.seconds, "both models, no test", alone.seconds, 1 / 3)
+    for work, path in in_both_formats("20M rows, paired DeLong", data.table(data.mixed, ROWS)):
+        mine, alone = ours(path, ["s", "other"], baseline="s"), ours(path, ["s", "other"])
+        gap = alone.answer.value("roc_auc", "other") - alone.answer.value("roc_auc", "s")
+        assert abs(mine.answer.to_pandas("comparisons")["difference"][0] - gap) < 1e-9
+        yield Line(work, mine.seconds, "both models, no test", alone.seconds, 1 / 2)
 
 
 def search(spark):
     path = data.table(data.mixed, ROWS)
-    mine = ours(spark, path, threshold=sparkeval.ThresholdRule(maximize="recall", subject_to="precision >= 0.7"))
+    mine = ours(path, threshold=sparkeval.ThresholdRule(maximize="recall", subject_to="precision >= 0.7"))
     assert mine.answer.value("precision") >= 0.7
-    yield Line("20M rows, choosing a threshold", mine.seconds, "a fixed threshold", ours(spark, path).seconds)
+    yield Line("20M rows, choosing a threshold", mine.seconds, "a fixed threshold", ours(path).seconds)
 
 
 def small(spark):
@@ -147,16 +151,27 @@ def small(spark):
             MulticlassClassificationEvaluator(labelCol="y", metricName=name, metricLabel=1).evaluate(rows)
         return [with_mllib(rows, area) for area in ("areaUnderROC", "areaUnderPR")]
 
-    mine, theirs = ours(spark, path, repeats=15), warm(six_metrics, 15)
+    mine, theirs = ours(path, repeats=15), warm(six_metrics, 15)
     assert abs(mine.answer.value("roc_auc") - theirs.answer[0]) < 1e-3
     yield Line("1,000 rows", mine.seconds, "MLlib, six metrics", theirs.seconds, 1)
 
 
 def shapes(spark):
-    yield beside_polars(spark, "20M rows, each file sorted", data.table(data.ordered, ROWS))
-    yield beside_polars(spark, "20M rows, 0.1% positive", data.table(data.rare, ROWS))
-    yield beside_polars(spark, "5M rows in 2,500 files", data.table(data.plain, ROWS // 4, 2_000))
-    yield beside_polars(spark, "1M rows of 502 columns", data.table(data.wide, ROWS // 20, 250_000))
+    yield from beside_polars("20M rows, each file sorted", data.table(data.ordered, ROWS))
+    yield from beside_polars("20M rows, 0.1% positive", data.table(data.rare, ROWS))
 
 
-CASES = [distinct, floor, models, ties, slices, weighted, multiclass, paired, search, small, shapes]
+def many_files(spark):
+    yield from beside_polars("5M rows in 2,500 files", data.table(data.plain, ROWS // 4, 2_000), target=1)
+
+
+def wide(spark):
+    tables = [in_both_formats("1M rows of 502 columns", data.table(shape, ROWS // 20, 250_000)) for shape in WIDTHS]
+    for (work, path), (_, narrow) in zip(*tables, strict=True):
+        mine, theirs = ours(path, repeats=9), ours(narrow, repeats=9)
+        assert mine.answer.value("roc_auc") == theirs.answer.value("roc_auc")
+        yield Line(work, mine.seconds, "two columns", theirs.seconds, 1 / 1.3)
+
+
+CASES = [distinct, slow_peers, through_spark, models, ties, slices, many_slices, weighted, multiclass, paired, search]
+CASES += [small, shapes, many_files, wide]

@@ -1,9 +1,7 @@
-"""Ten times the rows in a 2 GB heap: the time, the largest Python worker and the bytes shuffled."""
+"""Ten times the rows in a 2 GB heap: the time and the largest Python worker."""
 
-import json
 import threading
 from contextlib import suppress
-from urllib.request import urlopen
 
 import numpy as np
 import psutil
@@ -16,9 +14,9 @@ from benchmarks.timing import Line, once, warm
 ROWS = 200_000_000
 
 
-def watched(spark, work):
+def watched(work):
     """The timed work, and what it used."""
-    peak, done, before = [0], threading.Event(), shuffled(spark)
+    peak, done = [0], threading.Event()
 
     def watch():
         while not done.wait(0.2):
@@ -31,13 +29,7 @@ def watched(spark, work):
         timed = once(work)
     finally:
         done.set()
-    return timed, f"worker {max(peak) / 1e6:,.0f} MB, shuffle {(shuffled(spark) - before) / 1e6:,.1f} MB"
-
-
-def shuffled(spark):
-    context = spark.sparkContext
-    with urlopen(f"{context.uiWebUrl}/api/v1/applications/{context.applicationId}/executors") as answer:
-        return sum(executor["totalShuffleWrite"] for executor in json.load(answer))
+    return timed, f"worker {max(peak) / 1e6:,.0f} MB"
 
 
 def area(path, filters=None):
@@ -55,15 +47,15 @@ def tenfold(spark):
     for name, (score, by) in cases.items():
 
         def evaluating(path, score=score, by=by):
-            return lambda: sparkeval.evaluate(spark.read.parquet(path), "y", score, by=by)
+            return lambda: sparkeval.evaluate(path, "y", score, by=by)
 
-        base, (large, used) = warm(evaluating(tenth)), watched(spark, evaluating(whole))
+        base, (large, used) = warm(evaluating(tenth)), watched(evaluating(whole))
         if by:
             found = large.answer.to_pandas("slice_metrics").query("metric == 'roc_auc' and slice == '0'")["value"]
             assert abs(found.item() - area(whole, [(by, "==", 0)])) < 1e-12
         else:
             assert abs(large.answer.value("roc_auc") - (area(whole) if score == "s" else 0.5)) < 1e-12
-        yield Line(f"200M rows, {name} ({used})", large.seconds, "20M of the same", base.seconds, 1 / 12)
+        yield Line(f"200M rows, {name} ({used})", large.seconds, "20M of the same", base.seconds, 1 / 11)
 
 
 CASES = [tenfold]

@@ -101,6 +101,7 @@ TABLES = {
             Field("versions", "map<string,string>", "Versions of sparkeval and its libraries"),
             Field("tables", "array<string>", "The result tables that hold rows of this run"),
             Field("format_version", "int", "Version of the lake's layout"),
+            _text("read_by", "Who read the scored rows: workers, or spark followed by the reason"),
         ),
     ),
     "metrics": _result("One row per metric", *_ESTIMATE),

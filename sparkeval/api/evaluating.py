@@ -64,7 +64,7 @@ def evaluate(
     source = read_source(df, lake, **reading, needed=arguments.mentions)
     frame, request = resolve(source.frame, arguments)
     with step("Evaluating"), as_input_error("Cannot evaluate these rows"):
-        tables = assess(frame, request).tables
+        tables, _, read_by = assess(frame, request)
     metric, models = lookup(request.task.usual_metric), [scorer.name for scorer in request.scorers]
     settings["classes"] = {str(key): name for key, name in arguments.class_columns.items()} or arguments.class_order
     settings["options"] = options and asdict(options)
@@ -74,6 +74,7 @@ def evaluate(
         "started_at": started_at,
         "source": source.name,
         "source_version": source.version,
+        "read_by": read_by,
         "label": arguments.label,
         "positive": request.task.positive(request.labels.names),
         "best_model": models_by_merit(tables["metrics"], models, metric.name, metric.direction)[0],

@@ -6,8 +6,9 @@ from pathlib import Path
 lazy from pyspark.sql import DataFrame
 
 import sparkeval
+from sparkeval import storage
 from sparkeval.errors import InputError
-from sparkeval.lake import finished, storage
+from sparkeval.lake import finished
 from sparkeval.lake.lake import Lake
 from sparkeval.progress import log
 lazy from sparkeval.report import NEEDED, render

@@ -15,9 +15,9 @@ from sparkeval.errors import InputError, SparkevalError, listed, unknown
 from sparkeval.lake import Lake
 from sparkeval.lake.names import new_run_id
 from sparkeval.lake.publishing import publishing
-from sparkeval.lake.storage import write_text
 from sparkeval.spark.frames import result_frame
 from sparkeval.spark.parallel import in_parallel
+from sparkeval.storage import write_text
 from sparkeval.tables import FAIREST_FIRST, TABLES
 lazy from sparkeval.experiment.saved import Predictor
 lazy from sparkeval.report import NEEDED, render, summary_html

@@ -46,6 +46,7 @@ def run(
             "started_at": started_at,
             "source": source.name,
             "source_version": source.version,
+            "read_by": "spark: a run scores its own rows",
             "label": data.label,
             "positive": dataset.task.positive(dataset.classes),
             "best_model": evaluation.best,

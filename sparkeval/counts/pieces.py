@@ -33,6 +33,10 @@ class Piece(NamedTuple):
     below: float = 0.0
 
 
+# The pieces that some chunks sent to one range, each with its chunk's id.
+type Sent = list[tuple[int, list[Piece]]]
+
+
 def cut(
     chunk: Chunk, groups: Groups, hashes: NDArray[np.uint64], plan: CountPlan, ranges: Ranges
 ) -> dict[int, list[Piece]]:
@@ -62,7 +66,7 @@ def cut(
             for code in range(range_starts[-1], len(keys)):
                 ordered = ascending(scores.pick(slice(bounds[code], bounds[code + 1])))
                 piece = Piece(ranking, positive, [keys[code]], np.array([len(ordered.values)]), sizes[[code]], ordered)
-                for number, part in _split_at_edges(piece, ranges.large[keys[code]][ranking]):
+                for number, part in split_at_edges(piece, ranges.large[keys[code]][ranking]):
                     pieces[number].append(part)
     return pieces
 
@@ -87,13 +91,13 @@ def _by_group(wanted: NDArray[np.bool_], codes: Indices | None, groups: int) -> 
     return rows.take(np.argsort(codes, kind="stable")), bounds
 
 
-def _split_at_edges(piece: Piece, cuts: Cuts) -> Iterator[tuple[int, Piece]]:
+def split_at_edges(piece: Piece, cuts: Cuts) -> Iterator[tuple[int, Piece]]:
     """Split one group's sorted piece by range. Only the sum of `rows` matters, so the first range gets them all."""
     ordered = piece.scores
     bounds = [0, *ordered.values.searchsorted(cuts.edges).tolist(), len(ordered.values)]
     parts = [ordered.pick(slice(start, end)) for start, end in pairwise(bounds)]
     weights = np.array([0, *(part.weight() for part in parts), 0])
-    below, above = np.cumsum(weights)[:-2], np.cumsum(weights[::-1])[::-1][2:]
+    below, above = piece.below + np.cumsum(weights)[:-2], piece.above + np.cumsum(weights[::-1])[::-1][2:]
     for number, part in enumerate(parts):
         # A collapsed score also carries a count, which doubles its size. So collapse only if that halves the entries.
         sent = collapsed(part, if_at_most=0.5)
@@ -102,7 +106,7 @@ def _split_at_edges(piece: Piece, cuts: Cuts) -> Iterator[tuple[int, Piece]]:
 
 
 @dataclass
-class _Gathered:
+class Gathered:
     """The pieces received for one class of one series."""
 
     parts: list[WeightedScores] = field(default_factory=list)
@@ -119,9 +123,9 @@ class _Gathered:
         return ClassScores(scores.values, scores.weights, scores.all_squares(), self.rows, self.above, self.below)
 
 
-def merge(pieces: Iterable[Piece]) -> Iterator[tuple[int, Key, Counts]]:
-    """Merge one range's pieces, and yield the ranking, the group key and the counts of each series in it."""
-    series: dict[tuple[int, Key], tuple[_Gathered, _Gathered]] = defaultdict(lambda: (_Gathered(), _Gathered()))
+def gather(pieces: Iterable[Piece]) -> dict[tuple[int, Key], tuple[Gathered, Gathered]]:
+    """The negatives and the positives in these pieces, by ranking and group key."""
+    series: dict[tuple[int, Key], tuple[Gathered, Gathered]] = defaultdict(lambda: (Gathered(), Gathered()))
     for piece in pieces:
         start = 0
         for key, end, rows in zip(piece.keys, piece.ends.tolist(), piece.rows.tolist(), strict=True):
@@ -132,5 +136,10 @@ def merge(pieces: Iterable[Piece]) -> Iterator[tuple[int, Key, Counts]]:
             gathered.above += piece.above
             gathered.below += piece.below
             start = end
-    for (ranking, key), (negative, positive) in series.items():
+    return series
+
+
+def merge(pieces: Iterable[Piece]) -> Iterator[tuple[int, Key, Counts]]:
+    """Merge one range's pieces, and yield the ranking, the group key and the counts of each series in it."""
+    for (ranking, key), (negative, positive) in gather(pieces).items():
         yield ranking, key, Counts(positive.class_scores(), negative.class_scores())

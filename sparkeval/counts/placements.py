@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sparkeval.counts.pieces import Piece, merge
-from sparkeval.counts.scores import is_first
-from sparkeval.metrics.counts import Floats
+from sparkeval.counts.pieces import Sent, gather, merge
+from sparkeval.counts.scores import concatenated, is_first
+from sparkeval.metrics.counts import Floats, Indices
 
 Ranks = NDArray[np.int32]
 
@@ -39,9 +39,7 @@ def ranks(scores: Floats) -> Ranks:
     return positions
 
 
-def place_pieces(
-    sent: list[tuple[int, list[Piece]]], thresholds: Mapping[int, float | None]
-) -> dict[int, list[PiecePlacements]]:
+def place_pieces(sent: Sent, thresholds: Mapping[int, float | None]) -> dict[int, list[PiecePlacements]]:
     """Merge one range of the grouping of all rows, and return the placements to send to each chunk, by chunk id."""
     counts = {ranking: counts for ranking, _, counts in merge(piece for _, pieces in sent for piece in pieces)}
     by_chunk = defaultdict(list)
@@ -57,6 +55,19 @@ def place_pieces(
             unflagged = int(values.searchsorted(thresholds[ranking] or 0.0))
             placed = PiecePlacements(ranking, positive, values[0], weight_above, 2 * other.total, unflagged)
             by_chunk[chunk].append(placed)
+    return by_chunk
+
+
+def pass_back(sent: Sent, placed: Iterable[PiecePlacements]) -> dict[int, list[PiecePlacements]]:
+    """Share the placements of a batch of chunks' scores in one bundle among those chunks."""
+    merged, by_chunk = Placements(placed), defaultdict(list)
+    for (ranking, _), sides in gather(piece for _, pieces in sent for piece in pieces).items():
+        for positive, side in zip((False, True), sides, strict=True):
+            distinct = np.unique(concatenated(side.parts).values)
+            for chunk, piece in ((chunk, piece) for chunk, pieces in sent for piece in pieces):
+                if (piece.ranking, piece.positive) == (ranking, positive) and len(piece.scores.values):
+                    values = np.unique(piece.scores.values)
+                    by_chunk[chunk].append(merged.picked(ranking, positive, distinct.searchsorted(values), values[0]))
     return by_chunk
 
 
@@ -79,6 +90,17 @@ class Placements:
         received = self._received[ranking, positive]
         higher = np.concatenate([np.empty(0), *(piece.weight_above / (piece.total or 1) for piece in received)])
         return (1 - higher if positive else higher).take(ranks)
+
+    def picked(self, ranking: int, positive: bool, ranks: Indices, lowest: float) -> PiecePlacements:
+        """The placements of only these ascending ranks, of which the first has the score `lowest`."""
+        received = self._received[ranking, positive]
+        if len(received) > 1:
+            weight_above = np.concatenate([piece.weight_above for piece in received])
+            unflagged = sum(piece.unflagged for piece in received)
+            received[:] = [received[0]._replace(weight_above=weight_above, unflagged=unflagged)]
+        (whole,) = received
+        unflagged = int(ranks.searchsorted(whole.unflagged))
+        return whole._replace(lowest=lowest, weight_above=whole.weight_above.take(ranks), unflagged=unflagged)
 
     def flagged(self, ranking: int, positive: bool, ranks: Ranks) -> NDArray[np.bool_]:
         return ranks >= sum(piece.unflagged for piece in self._received[ranking, positive])

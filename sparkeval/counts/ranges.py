@@ -27,6 +27,10 @@ class Ranges(NamedTuple):
     shared: int
     large: dict[Key, list[Cuts]]
 
+    @property
+    def total(self) -> int:
+        return self.shared + sum(len(cuts.edges) + 1 for each in self.large.values() for cuts in each)
+
 
 def plan_ranges(drawn: Sample, plan: CountPlan, grouping: tuple[str, ...]) -> Ranges:
     """Choose ranges of about equal size for one grouping, from the quantiles of the sample."""

@@ -18,6 +18,7 @@ class Tally:
 
     `classes` holds the plan's classes that were seen, and `other_labels` a bounded number of the other labels.
     `overflowing` holds the groupings with too many groups. `least_hashes` has a k-minimum-values sketch per grouping.
+    `needs_spark` says why a worker could not read its files, in which case the counts are incomplete.
     """
 
     rows: int = 0
@@ -27,6 +28,7 @@ class Tally:
     other_labels: set[object] = field(default_factory=set)
     overflowing: set[int] = field(default_factory=set)
     least_hashes: dict[int, NDArray[np.uint64]] = field(default_factory=dict)
+    needs_spark: str | None = None
 
     @property
     def labels(self) -> set[object]:
@@ -48,6 +50,7 @@ class Tally:
     def total(tallies: Iterable[Tally]) -> Tally:
         total = Tally()
         for tally in tallies:
+            total.needs_spark = total.needs_spark or tally.needs_spark
             total.rows += tally.rows
             total.dropped += tally.dropped
             total.faults.update(tally.faults)

@@ -1,9 +1,9 @@
 """From scored rows to every result table of one split."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, wraps
 
 import numpy as np
 import pandas as pd
@@ -20,10 +20,26 @@ from sparkeval.evaluation.slices import slice_names
 from sparkeval.evaluation.summaries import Summariser
 from sparkeval.evaluation.tasks.base import Assessor
 from sparkeval.metrics.weak_slices import worst_slices
+from sparkeval.spark.plans import NeedsSpark
 
 TableParts = Iterator[tuple[str, pd.DataFrame]]
 
 
+def _or_through_spark[Found](work: Callable[[DataFrame, Request], Found]) -> Callable[[DataFrame, Request], Found]:
+    """Start again with Spark's own scan if a worker meets something in a file that it cannot be sure of."""
+
+    @wraps(work)
+    def either_way(frame: DataFrame, request: Request) -> Found:
+        try:
+            return work(frame, request)
+        except NeedsSpark as why:
+            request = replace(request, needs_spark=str(why))
+        return work(frame, request)
+
+    return either_way
+
+
+@_or_through_spark
 def assess(frame: DataFrame, request: Request) -> Assessment:
     """Compute every table that the request asks for, with one scan of the frame and one to sample it.
 
@@ -55,9 +71,11 @@ def assess(frame: DataFrame, request: Request) -> Assessment:
     tables |= stacked(("checks", outcomes(check, tables, request.baseline)) for check in request.checks)
     for rows in tables.values():
         rows["split"] = request.split
-    return Assessment({name: rows for name, rows in tables.items() if len(rows)}, {m.name: m.threshold for m in models})
+    filled = {name: rows for name, rows in tables.items() if len(rows)}
+    return Assessment(filled, {model.name: model.threshold for model in models}, scan.counted.read_by)
 
 
+@_or_through_spark
 def measure(frame: DataFrame, request: Request) -> dict[str, list[float | None]]:
     """Compute only the request's `metric` for each model: one value per non-empty fold, or one if there are no folds.
 

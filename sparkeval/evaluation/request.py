@@ -37,6 +37,7 @@ class Request:
     `metric` ranks slices. `metrics` are reported besides the default ones.
     `dependent` says why the rows are not independent, if they are not, which rules out intervals and tests.
     `shown_as` gives the user's name for a column, for messages.
+    `needs_spark` says why the workers must not read the frame's files themselves, once that has been found.
     """
 
     task: Task
@@ -55,6 +56,7 @@ class Request:
     dependent: str | None = None
     drop_missing: bool = False
     shown_as: Mapping[str, str] = field(default_factory=dict)
+    needs_spark: str | None = None
 
     @property
     def search(self) -> ThresholdSearch | None:
@@ -79,7 +81,11 @@ class Request:
 
 
 class Assessment(NamedTuple):
-    """Result tables by name, and each model's threshold in its score's units (None if it has none)."""
+    """Result tables by name, and each model's threshold in its score's units (None if it has none).
+
+    `read_by` says who read the rows, as in the table `runs`.
+    """
 
     tables: dict[str, pd.DataFrame]
     thresholds: dict[str, float | None]
+    read_by: str = "spark"

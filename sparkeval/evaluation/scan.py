@@ -66,7 +66,8 @@ def scanned(
     for model in models:
         columns |= model.columns(F.col(label))
     frame = frame.select(*(values.alias(name) for name, values in columns.items()))
-    with count(frame, plan, reused=reused, keep=keep) as counted, np.errstate(all="ignore"):
+    counting = count(frame, plan, reused=reused, keep=keep, needs_spark=request.needs_spark)
+    with counting as counted, np.errstate(all="ignore"):
         yield Scan(counted, request)
 
 

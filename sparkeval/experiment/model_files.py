@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from sparkeval import storage
 from sparkeval.errors import InputError, SparkevalError, listed
-from sparkeval.lake import storage
-from sparkeval.lake.storage import is_hidden, literally
 from sparkeval.spark.errors import raise_unless_input_fault
+from sparkeval.storage import is_hidden, literally
 
 
 def sizes(folder: str) -> dict[str, int]:

@@ -7,12 +7,12 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession, functions as F
 
+from sparkeval import storage
 from sparkeval.dataset.matching import as_in_training
 from sparkeval.errors import InputError
 from sparkeval.evaluation.tasks import task_for
 from sparkeval.evaluation.tasks.base import TrainableTask
 from sparkeval.experiment import model_files
-from sparkeval.lake import storage
 from sparkeval.ml.features.packing import as_columns
 from sparkeval.ml.features.preparation import Encoding, Preparation
 from sparkeval.ml.features.steps import Feature

@@ -12,9 +12,11 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from sparkeval import storage
 from sparkeval.errors import SparkevalError
-from sparkeval.lake import delta_log, storage
+from sparkeval.lake import delta_log
 from sparkeval.lake.delta_log import DataFile
+from sparkeval.lake.table_store import default_definition
 
 LONGEST_WRITE = timedelta(days=1)
 
@@ -33,7 +35,7 @@ class DamagedResults(SparkevalError):
 def affected_runs(location: str, run_ids: Collection[str]) -> set[str]:
     """Of the runs that should have rows in a damaged table, those whose surviving rows may be incomplete."""
     latest, lost = delta_log.commits(location)
-    if latest < 0 or len(lost) > 1 or (lost == [0] and not _protocol_and_metadata(location)):
+    if latest < 0 or len(lost) > 1:
         return set(run_ids)
     try:
         earlier, later = _surviving_files(location)
@@ -107,10 +109,7 @@ def repair(location: str) -> None:
     definition = _protocol_and_metadata(location)
     try:
         _surviving_files(location)
-        unrecoverable = 0 in lost and not definition
     except delta_log.DamagedTable:
-        unrecoverable = True
-    if unrecoverable:
         storage.remove(f"{location}/_delta_log")
         return
     # These checksums describe a state that the table can no longer reach.
@@ -130,10 +129,10 @@ def repair(location: str) -> None:
 
 
 def _protocol_and_metadata(location: str) -> list[dict[str, Any]]:
-    """The log actions that define the table, taken from the copy that Spark keeps in each commit's checksum."""
+    """The log actions that define the table. Spark keeps a copy in each commit's checksum. Others keep none."""
     for name in storage.names_in(f"{location}/_delta_log"):
         if name.endswith(".crc") and not name.startswith("."):
             with suppress(ValueError, KeyError):
                 state = json.loads(storage.read_text(f"{location}/_delta_log/{name}"))
                 return [{"protocol": state["protocol"]}, {"metaData": state["metadata"]}]
-    return []
+    return default_definition(location.rpartition("/")[2])

@@ -5,8 +5,9 @@ from typing import Any
 
 from pyspark.sql import DataFrame, types as T
 
+from sparkeval import storage
 from sparkeval.errors import InputError, listed
-from sparkeval.lake import delta_log, storage
+from sparkeval.lake import delta_log
 from sparkeval.lake.lake import Lake
 from sparkeval.lake.names import sql_name
 from sparkeval.lake.writing import delta_defaults, execute, in_sql, require_delta

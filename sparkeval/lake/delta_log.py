@@ -1,24 +1,24 @@
-"""Read one Delta table's log and rows, including those of unfinished runs, through delta-rs and with no JVM."""
+"""One Delta table's log and rows, including those of unfinished runs, through delta-rs and with no JVM."""
 
 import json
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
-from deltalake import DeltaTable, PostCommitHookProperties, QueryBuilder
+from deltalake import DeltaTable, PostCommitHookProperties, QueryBuilder, write_deltalake
 from deltalake.exceptions import DeltaError, DeltaProtocolError
 
+from sparkeval import storage
 from sparkeval.credentials import without_secrets
 from sparkeval.errors import SparkevalError
-from sparkeval.lake import storage
 from sparkeval.lake.names import checked
 
-# Checkpoints are left to Spark, which makes most commits.
+# Checkpoints are left to `append` and to Spark, which make most commits.
 COMMIT_ONLY = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_logs=False)
 # A commit file, a checksum or a checkpoint. Any of them proves that its version was committed.
 LOG_FILE = re.compile(r"\.?(\d{20})\.(json|crc|json\.crc|checkpoint(?:\.[\w-]+)*\.(?:parquet|json))")
@@ -48,8 +48,7 @@ def delta_table(location: str) -> DeltaTable | None:
 
 def delta_version(location: str, version: int | None) -> DeltaTable:
     """One version of a table through delta-rs. Raises DamagedTable if its log cannot be read that far."""
-    options = {"allow_http": "true"} if storage.is_plain_http() and location.startswith(storage.S3) else None
-    uri = location if location.startswith(storage.S3) else Path(location).as_uri()
+    uri, options = _address(location)
     with storage.accessing(location, "read"):
         try:
             return DeltaTable(uri, version, options)
@@ -58,6 +57,33 @@ def delta_version(location: str, version: int | None) -> DeltaTable:
         except DeltaError as error:
             reason = without_secrets(str(error).strip().splitlines()[0])
             raise DamagedTable(location, f"its log cannot be read ({reason})") from error
+
+
+def _address(location: str) -> tuple[str, dict[str, str] | None]:
+    """The URI and the storage options that delta-rs needs."""
+    if not location.startswith(storage.S3):
+        return Path(location).as_uri(), None
+    return location, {"allow_http": "true"} if storage.is_plain_http() else None
+
+
+def can_write(location: str, table: DeltaTable | None) -> bool:
+    """Whether delta-rs can write a table. Spark does it if the table's owner has given it another format."""
+    # With one of these in the path, delta-rs panics as it writes.
+    if {*"[]|"} & {*location}:
+        return False
+    return table is None or (table.protocol().min_writer_version <= 2 and not table.metadata().partition_columns)
+
+
+def append(location: str, table: DeltaTable | None, rows: pa.Table, properties: Mapping[str, str]) -> None:
+    """Add the rows, and any column that the table lacks, in one commit. If `table` is None, create it."""
+    uri, options = _address(location)
+    if table is None:
+        write_deltalake(uri, rows, mode="append", configuration=properties, storage_options=options)
+        return
+    # A column keeps the comment that it has in the table.
+    stored = {field.name: field.metadata for field in pa.schema(table.schema().to_arrow())}
+    fields = (field.with_metadata(stored[field.name] or {}) if field.name in stored else field for field in rows.schema)
+    write_deltalake(table, rows.cast(pa.schema(fields)), mode="append", schema_mode="merge")
 
 
 def is_delta(location: str) -> bool:

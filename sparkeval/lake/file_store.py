@@ -10,8 +10,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from sparkeval import storage
 from sparkeval.errors import SparkevalError
-from sparkeval.lake import storage
 from sparkeval.lake.lease import WAITING, Lease
 from sparkeval.lake.names import checked
 from sparkeval.progress import step

@@ -10,8 +10,8 @@ from typing import Self
 from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
 from obstore.store import S3Store
 
+from sparkeval import storage
 from sparkeval.errors import SparkevalError
-from sparkeval.lake import storage
 from sparkeval.progress import step
 
 WAITING = "Waiting for another job to finish writing"

@@ -9,9 +9,10 @@ from typing import Any
 import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 
+from sparkeval import storage
 from sparkeval.credentials import without_secrets
 from sparkeval.errors import InputError, SparkevalError
-from sparkeval.lake import delta_log, finished, replacing, storage, writing
+from sparkeval.lake import delta_log, finished, replacing, writing
 from sparkeval.lake.file_store import FileStore
 from sparkeval.lake.names import checked
 from sparkeval.lake.removing import erase
@@ -37,7 +38,8 @@ def publishing(
     run_id = checked("run id", run["run_id"])
     filled = {name: rows for name, rows in tables.items() if not (isinstance(rows, pd.DataFrame) and rows.empty)}
     lake.files.require_writable()
-    writing.require_delta(lake, spark)
+    if not all(isinstance(rows, pd.DataFrame) for rows in filled.values()):
+        writing.require_delta(lake, spark)
     with replacing.write_lock(lake) as confirm, writing.delta_defaults(spark), step("Writing the results"):
         found = finished.check_run_id(lake, run_id, replace)
         if is_replacement := run_id in found.run_ids:

@@ -6,8 +6,9 @@ from secrets import token_hex
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
+from sparkeval import storage
 from sparkeval.errors import InputError, unknown
-from sparkeval.lake import delta_log, finished, storage
+from sparkeval.lake import delta_log, finished
 from sparkeval.lake.names import SAFE_NAME, checked, sql_name
 from sparkeval.lake.stores import Stores, for_each_table
 from sparkeval.lake.writing import NO_SUBSTITUTION, execute, in_sql

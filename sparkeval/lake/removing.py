@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 from pyspark.sql import SparkSession
 
-from sparkeval.lake import damage, delta_log, finished, replacing, storage
+from sparkeval import storage
+from sparkeval.lake import damage, delta_log, finished, replacing
 from sparkeval.lake.stores import Stores, for_each_table
 from sparkeval.lake.writing import delta_defaults, execute, in_sql, require_delta
 from sparkeval.progress import step

@@ -12,8 +12,9 @@ from secrets import token_hex
 from deltalake import DeltaTable
 from deltalake.transaction import AddAction
 
+from sparkeval import storage
 from sparkeval.errors import SparkevalError
-from sparkeval.lake import delta_log, storage
+from sparkeval.lake import delta_log
 from sparkeval.lake.stores import Stores, for_each_table
 from sparkeval.progress import log
 from sparkeval.tables import TABLES
@@ -97,7 +98,7 @@ def _swap(lake: Stores, draft: Stores, confirm: Callable[[], None]) -> None:
 
 
 def _move_files(lake: Stores, draft: Stores, name: str, table: DeltaTable | None) -> list[AddAction]:
-    """The draft's data files for one table. They are moved into the lake's table if it has the default format."""
+    """The draft's data files for one table. They are moved into the lake's table if delta-rs can write it."""
     source, target = draft.tables.path(name), lake.tables.path(name)
     if not delta_log.is_delta(source):
         return []
@@ -112,25 +113,20 @@ def _move_files(lake: Stores, draft: Stores, name: str, table: DeltaTable | None
     for file in added:
         if file.path not in waiting and file.path not in arrived:
             raise delta_log.DamagedTable(source, f"its data file {file.path} is missing")
-        if file.path in waiting and _has_default_format(table):
+        if file.path in waiting and delta_log.can_write(lake.tables.path(name), table):
             storage.move(f"{source}/{file.path}", f"{target}/{file.path}")
     return added
 
 
-def _has_default_format(table: DeltaTable) -> bool:
-    """Whether the table still has the format that sparkeval gave it. Any other format is written through Spark."""
-    return table.protocol().min_writer_version <= 2 and not table.metadata().partition_columns
-
-
 def _delete(lake: Stores, name: str, table: DeltaTable, run_id: str) -> None:
-    if _has_default_format(table):
+    if delta_log.can_write(lake.tables.path(name), table):
         table.delete(delta_log.run_filter([run_id]), post_commithook_properties=delta_log.COMMIT_ONLY)
     else:
         lake.tables.delete(spark_session(lake.root), name, delta_log.run_filter([run_id]))
 
 
 def _add(lake: Stores, draft: Stores, name: str, table: DeltaTable, files: list[AddAction]) -> None:
-    if _has_default_format(table):
+    if delta_log.can_write(lake.tables.path(name), table):
         schema = table.schema()
         table.create_write_transaction([*files], "append", schema, post_commithook_properties=delta_log.COMMIT_ONLY)
     else:

@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from sparkeval import storage
 from sparkeval.errors import InputError
-from sparkeval.lake import storage
 from sparkeval.lake.file_store import FileStore
 from sparkeval.lake.table_store import TableStore
 from sparkeval.spark.parallel import in_parallel

@@ -1,29 +1,33 @@
 """A lake's Delta tables: the result tables and the datasets. Only the methods that take a session import Spark."""
 
 from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
 
 import pandas as pd
+from deltalake import Schema
 lazy from pyspark.sql import DataFrame, SparkSession, functions as F
 
+from sparkeval import storage
 from sparkeval.errors import unknown
-from sparkeval.lake import storage
+from sparkeval.lake import delta_log
 from sparkeval.lake.names import checked
 from sparkeval.tables import TABLES
 lazy from sparkeval.lake.writing import execute, in_sql
-lazy from sparkeval.spark.frames import result_frame
+lazy from sparkeval.spark.frames import result_frame, result_rows
 
-RESULT_OPTIONS = {
-    "mergeSchema": "true",
-    # Replacing a run moves its files, and S3 cannot move one of over 5 GB.
-    "maxRecordsPerFile": "10000000",
-    # The oldest Delta protocol, which every engine can read.
-    "delta.minReaderVersion": "1",
-    "delta.minWriterVersion": "2",
+# The oldest Delta protocol, which every engine can read.
+READER_VERSION, WRITER_VERSION = 1, 2
+RESULT_PROPERTIES = {
+    "delta.minReaderVersion": str(READER_VERSION),
+    "delta.minWriterVersion": str(WRITER_VERSION),
     "delta.enableDeletionVectors": "false",
     "delta.dataSkippingNumIndexedCols": "3",
-    # A checkpoint is a Spark job for each table, which would double the cost of every tenth run.
+    # In Spark, a checkpoint is a job for each table, which would double the cost of every tenth run.
     "delta.checkpointInterval": "50",
 }
+# Replacing a run moves its files, and S3 cannot move one of over 5 GB.
+RESULT_OPTIONS = RESULT_PROPERTIES | {"mergeSchema": "true", "maxRecordsPerFile": "10000000"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,16 @@ class TableStore:
         return pinned.load(storage.for_spark(self.path(table)))
 
     def append(self, spark: SparkSession, run_id: str, table: str, rows: pd.DataFrame | DataFrame) -> None:
-        """Add a run's rows to a result table, creating the table or any missing column."""
+        """Add a run's rows to a result table, creating the table or any missing column.
+
+        Rows on the driver are written without Spark, which takes seconds to start Delta and more for each commit.
+        """
+        if isinstance(rows, pd.DataFrame):
+            found = delta_log.delta_table(self.path(table))
+            if delta_log.can_write(self.path(table), found):
+                typed = result_rows(table, rows.assign(run_id=run_id))
+                delta_log.append(self.path(table), found, typed, RESULT_PROPERTIES)
+                return
         frame = result_frame(spark, table, rows).coalesce(1) if isinstance(rows, pd.DataFrame) else rows
         values = {name: F.col(name) for name in frame.columns} | {"run_id": F.lit(run_id)}
         columns = [
@@ -63,3 +76,13 @@ class TableStore:
 
     def delete(self, spark: SparkSession, table: str, condition: str) -> None:
         execute(spark, f"DELETE FROM {in_sql(self.path(table))} WHERE {condition}")
+
+
+def default_definition(table: str) -> list[dict[str, Any]]:
+    """The log actions with which sparkeval creates a result table."""
+    schema = Schema.from_arrow(result_rows(table, pd.DataFrame()).schema).to_json()
+    metadata = {"id": str(uuid4()), "format": {"provider": "parquet", "options": {}}, "schemaString": schema}
+    return [
+        {"protocol": {"minReaderVersion": READER_VERSION, "minWriterVersion": WRITER_VERSION}},
+        {"metaData": metadata | {"partitionColumns": [], "configuration": RESULT_PROPERTIES}},
+    ]

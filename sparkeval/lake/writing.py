@@ -8,7 +8,7 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import Row, SparkSession
 
-from sparkeval.lake import storage
+from sparkeval import storage
 from sparkeval.lake.stores import Stores
 from sparkeval.spark.columns import quoted
 from sparkeval.spark.errors import raise_if_known

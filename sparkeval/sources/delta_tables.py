@@ -7,8 +7,9 @@ from functools import partial
 
 from pyspark.sql import DataFrame, SparkSession, functions as F
 
+from sparkeval import storage
 from sparkeval.errors import InputError
-from sparkeval.lake import delta_log, storage
+from sparkeval.lake import delta_log
 from sparkeval.lake.stores import Stores
 from sparkeval.lake.writing import in_sql
 from sparkeval.sources.locating import not_found

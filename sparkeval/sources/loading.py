@@ -8,11 +8,11 @@ from functools import reduce
 from pyspark.sql import DataFrame, DataFrameReader
 from pyspark.sql.types import StringType, StructField, StructType
 
+from sparkeval import storage
 from sparkeval.errors import InputError, listed
-from sparkeval.lake import storage
-from sparkeval.lake.storage import is_hidden, literally
 from sparkeval.sources.source import Location
 from sparkeval.spark import private
+from sparkeval.storage import is_hidden, literally
 
 # Hadoop treats the text before a colon as a URI scheme, both in a glob and in the name of a file's checksum.
 WITH_COLONS = {

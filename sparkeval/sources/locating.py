@@ -9,14 +9,15 @@ from pathlib import Path, PurePosixPath
 
 from pyarrow import fs
 
+from sparkeval import storage
 from sparkeval.errors import InputError, SparkevalError, listed, unknown
-from sparkeval.lake import delta_log, storage
-from sparkeval.lake.storage import is_hidden
+from sparkeval.lake import delta_log
 from sparkeval.lake.stores import Stores
 from sparkeval.sources import partitions
 from sparkeval.sources.formats import format_with
 from sparkeval.sources.source import Location
 from sparkeval.spark.parallel import in_parallel
+from sparkeval.storage import is_hidden
 
 UNSUPPORTED_SUFFIXES = {
     "Unpack it first; of compressed files, only .gz is read": (".zip", ".tar", ".tgz", ".7z", ".bz2", ".xz", ".zst"),

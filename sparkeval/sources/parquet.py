@@ -14,8 +14,8 @@ from pyspark.sql import Column, DataFrame, functions as F
 from pyspark.sql.pandas.functions import arrow_udf
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from sparkeval import storage
 from sparkeval.errors import InputError
-from sparkeval.lake import storage
 from sparkeval.sources.loading import load, union
 from sparkeval.sources.locating import FILE_THREADS
 from sparkeval.sources.options import ModelOptions, ReadOptions

@@ -9,9 +9,9 @@ from pathlib import Path
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
+from sparkeval import storage
 from sparkeval.credentials import without_secrets
 from sparkeval.errors import InputError
-from sparkeval.lake import storage
 from sparkeval.sources import partitions
 from sparkeval.sources.options import ReadOptions
 from sparkeval.spark import compiler

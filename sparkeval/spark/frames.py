@@ -36,14 +36,19 @@ AS_BATCHES = {
 }
 
 
+def result_rows(table: str, rows: pd.DataFrame) -> pa.Table:
+    """The rows in a result table's schema, with its comments. NaN values and missing columns become NULL."""
+    fields, columns = [], []
+    for name, sql_type, comment in TABLES[table].fields:
+        kind, given = ARROW_TYPES[sql_type], name in rows and rows[name].notna().any()
+        fields.append(pa.field(name, kind, metadata={"comment": comment}))
+        columns.append(pa.array(rows[name], kind, from_pandas=True) if given else pa.nulls(len(rows), kind))
+    return pa.table(columns, schema=pa.schema(fields))
+
+
 def result_frame(spark: SparkSession, table: str, rows: pd.DataFrame) -> DataFrame:
-    """The rows in a result table's schema, without `run_id`. NaN values and missing columns become NULL."""
-    columns = {}
-    for field in TABLES[table].fields[1:]:
-        kind = ARROW_TYPES[field.type]
-        given = field.name in rows and rows[field.name].notna().any()
-        columns[field.name] = pa.array(rows[field.name], kind, from_pandas=True) if given else pa.nulls(len(rows), kind)
-    return _create_frame(spark, pa.table(columns))
+    """`result_rows` as a Spark frame, without `run_id`."""
+    return _create_frame(spark, result_rows(table, rows).drop_columns("run_id"))
 
 
 def from_pandas(spark: SparkSession, rows: pd.DataFrame, needed: Callable[[object], bool] | None = None) -> DataFrame:

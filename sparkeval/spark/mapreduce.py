@@ -8,15 +8,20 @@ import pickle
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import reduce
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
+lazy from pyspark.core.files import SparkFiles
 
 from sparkeval.errors import InputError
+from sparkeval.spark import private
+lazy from sparkeval.spark.frames import is_local
 
 Batches = Iterable[pa.RecordBatch]
 
@@ -35,16 +40,48 @@ class Emitted(NamedTuple):
     payloads: Mapping[int, object]
 
 
-def map_partitions(frame: DataFrame, mapper: Callable[[Batches], Iterable[Emitted]]) -> DataFrame:
-    """Call `mapper` on each partition's batches, and return its output as a frame of shuffle blocks."""
-    return frame.mapInArrow(lambda batches: _encoded(mapper(batches), batches), SHUFFLE_BLOCKS)
+class _InFile(NamedTuple):
+    """Stands for a payload in a file. Unpickling it reads that payload."""
+
+    path: str
+    offset: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _read_payload, (self.path, self.offset)
 
 
-def reduce_by_key(blocks: DataFrame, reducer: Callable[[int, Iterator[Any]], Emitted]) -> DataFrame:
-    """Shuffle, call `reducer(stream, payloads)` for each stream and key, and return its output as shuffle blocks."""
+@contextmanager
+def shared_folder(frame: DataFrame) -> Iterator[str | None]:
+    """A temporary folder that every task can reach, or None unless the session is on one machine.
+
+    With payloads there, the shuffle carries only their places, and the JVM does not copy and compress them.
+    """
+    if not (private.reaches_jvm(frame) and is_local(frame)):
+        yield None
+        return
+    # This is under `spark.local.dir`, and Spark removes it even if this process is killed.
+    with tempfile.TemporaryDirectory(dir=SparkFiles.getRootDirectory(), ignore_cleanup_errors=True) as folder:
+        yield folder
+
+
+def map_partitions(
+    frame: DataFrame, mapper: Callable[[Batches], Iterable[Emitted]], folder: str | None = None
+) -> DataFrame:
+    """Call `mapper` on each partition's batches, and return its output as a frame of shuffle blocks.
+
+    Given a `shared_folder`, the payloads are kept there.
+    """
+    return frame.mapInArrow(lambda batches: _encoded(_kept_in(folder, mapper(batches)), batches), SHUFFLE_BLOCKS)
+
+
+def reduce_by_key(
+    blocks: DataFrame, reducer: Callable[[int, int, Iterator[Any]], Emitted], folder: str | None = None
+) -> DataFrame:
+    """Shuffle, and call `reducer(stream, key, payloads)` on each group. Its output is kept like a mapper's."""
 
     def reduce_group(group: pa.Table) -> pa.Table:
-        return pa.Table.from_batches(_encoded([reducer(group["stream"][0].as_py(), _payloads(group))]))
+        stream, key = (group[name][0].as_py() for name in ("stream", "key"))
+        return pa.Table.from_batches(_encoded(_kept_in(folder, [reducer(stream, key, _payloads(group))])))
 
     return blocks.groupBy("stream", "key").applyInArrow(reduce_group, SHUFFLE_BLOCKS)
 
@@ -89,6 +126,25 @@ def task_keys() -> Iterator[int]:
     """Generate keys that are unique across the tasks of a job, and that sort in partition order."""
     task = TaskContext.get()
     return itertools.count((task.partitionId() if task else 0) << 32)
+
+
+def _kept_in(folder: str | None, output: Iterable[Emitted]) -> Iterator[Emitted]:
+    if folder is None:
+        yield from output
+        return
+    with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+        for stream, payloads in output:
+            places = {}
+            for key, payload in payloads.items():
+                places[key] = _InFile(file.name, file.tell())
+                pickle.dump(payload, file, protocol=5)
+            yield Emitted(stream, places)
+
+
+def _read_payload(path: str, offset: int) -> Any:
+    with Path(path).open("rb") as file:
+        file.seek(offset)
+        return pickle.load(file)
 
 
 def _encoded(output: Iterable[Emitted], unread: Batches = ()) -> Iterator[pa.RecordBatch]:

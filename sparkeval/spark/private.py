@@ -1,4 +1,4 @@
-"""The only module that uses Spark's private names. Each function says why the public API will not do.
+"""With `plans`, the only module that uses Spark's private names. Each function says why the public API will not do.
 
 When a new release of Spark breaks something, look here first.
 """
@@ -6,6 +6,7 @@ When a new release of Spark breaks something, look here first.
 import json
 import tempfile
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -81,18 +82,44 @@ def java_trace(error: BaseException) -> str:
     return vars(error).get("_stackTrace") or vars(error).get("_stacktrace") or ""  # classic, Connect
 
 
+def as_json(value: Any) -> Any:
+    """The fields of a JVM object and of all that it holds. Py4J would take several calls for each of them."""
+    jvm: Any = SparkContext._jvm
+    # Py4J also takes seconds to return megabytes as text.
+    with tempfile.NamedTemporaryFile() as file:
+        _json_writer(jvm).writeValue(jvm.java.io.File(file.name), value)
+        return json.load(file)
+
+
+@cache
+def _json_writer(jvm: Any) -> Any:
+    jackson, class_named = jvm.com.fasterxml.jackson, jvm.java.lang.Class.forName
+    as_text = jackson.databind.module.SimpleModule()
+    for name in ("org.apache.spark.unsafe.types.UTF8String", "org.apache.spark.sql.types.Decimal"):
+        as_text.addSerializer(class_named(name), jackson.databind.ser.std.ToStringSerializer.instance)
+    mapper = jackson.databind.ObjectMapper().registerModule(jackson.module.scala.DefaultScalaModule())
+    for name in ("org.apache.hadoop.fs.permission.FsPermission", "[Lorg.apache.hadoop.fs.BlockLocation;"):
+        mapper.configOverride(class_named(name)).setIsIgnoredType(True)
+    parts, shown = jackson.annotation.PropertyAccessor, jackson.annotation.JsonAutoDetect.Visibility
+    return mapper.registerModule(as_text).setVisibility(parts.ALL, shown.NONE).setVisibility(parts.FIELD, shown.ANY)
+
+
+def query_execution(frame: DataFrame) -> Any:
+    """The JVM's plans of the frame, which PySpark can only print."""
+    return frame._jdf.queryExecution()
+
+
+def is_instance(value: Any, class_name: str) -> bool:
+    """Whether a JVM object is of one of Spark's classes."""
+    jvm: Any = SparkContext._jvm
+    return bool(jvm.java.lang.Class.forName(class_name).isInstance(value))
+
+
 def tree_nodes(forest: Any) -> list[list[dict[str, Any]]]:
     """Each tree's nodes as Spark saves them, in pre-order. PySpark gives no access to a tree's nodes."""
     jvm: Any = SparkContext._jvm
-    jackson = jvm.com.fasterxml.jackson
-    parts, shown = jackson.annotation.PropertyAccessor, jackson.annotation.JsonAutoDetect.Visibility
-    mapper = jackson.databind.ObjectMapper().setVisibility(parts.ALL, shown.NONE).setVisibility(parts.FIELD, shown.ANY)
     saved = getattr(getattr(jvm.org.apache.spark.ml.tree, "DecisionTreeModelReadWrite$NodeData$"), "MODULE$")
-    trees = [_as_java_list(saved.build(tree.rootNode(), 0)._1()) for tree in forest._java_obj.trees()]
-    # Py4J would take several calls for each node to walk the trees, and seconds to return their megabytes as text.
-    with tempfile.NamedTemporaryFile() as file:
-        mapper.writeValue(jvm.java.io.File(file.name), trees)
-        return list(json.load(file))
+    return list(as_json([saved.build(tree.rootNode(), 0)._1() for tree in forest._java_obj.trees()]))
 
 
 def rows_in_a_tree(forest: Any) -> int:
@@ -102,7 +129,7 @@ def rows_in_a_tree(forest: Any) -> int:
 
 def bytes_in_sources(frame: DataFrame) -> int:
     """The size of the files and tables that the frame reads, found with no scan. PySpark only prints such estimates."""
-    leaves = _as_java_list(frame._jdf.queryExecution().analyzed().collectLeaves())
+    leaves = _as_java_list(query_execution(frame).analyzed().collectLeaves())
     return sum(leaf.relation().sizeInBytes() for leaf in leaves if leaf.nodeName() == "LogicalRelation")
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from scipy.stats import rankdata
 
-from sparkeval.counts import ranges, sampling
+from sparkeval.counts import bundles, ranges, sampling
 from sparkeval.counts.engine import count
 from sparkeval.counts.placements import ranks
 from sparkeval.counts.plan import CountPlan, Ranking
@@ -16,8 +16,10 @@ from sparkeval.counts.plan import CountPlan, Ranking
 RANKINGS = (Ranking((("fine", 1),)), Ranking((("tied", 1),)))
 
 
-@pytest.fixture
-def small_ranges(monkeypatch):
+@pytest.fixture(params=["one level", "bundles"])
+def small_ranges(monkeypatch, request):
+    if request.param == "bundles":
+        monkeypatch.setattr(bundles, "MOST_IN_ONE_LEVEL", 1)
     monkeypatch.setattr(sampling, "SAMPLE_RATE", 0.25)
     monkeypatch.setattr(ranges, "FEWEST_PER_RANGE", 200)
     monkeypatch.setattr(ranges, "MOST_PER_RANGE", 400)
@@ -112,3 +114,20 @@ def test_placements_are_the_midranks_among_the_other_class(spark, small_ranges):
     scores, positive = rows["tied"].to_numpy(), rows["y"].to_numpy() == 1
     placed = (rankdata(scores)[positive] - rankdata(scores[positive])) / (~positive).sum()
     np.testing.assert_allclose(found, [placed.sum(), (placed**2).sum(), (scores[positive] >= 0.5).sum()], rtol=1e-12)
+
+
+def test_beyond_some_thousands_of_ranges_pieces_grow_no_faster_than_the_rows(spark, monkeypatch):
+    """With 200 rows in a chunk and about 50 in a range, these few rows are cut as billions would be."""
+    monkeypatch.setattr(sampling, "SAMPLE_RATE", 1.0)
+    monkeypatch.setattr(ranges, "FEWEST_PER_RANGE", 50)
+    monkeypatch.setattr(ranges, "MOST_PER_RANGE", 50)
+
+    def blocks(size, most_in_one_level):
+        monkeypatch.setattr(bundles, "MOST_IN_ONE_LEVEL", most_in_one_level)
+        rows = rows_of(6, size)
+        with count(in_spark(spark, rows, size // 200), CountPlan("y", (0, 1), RANKINGS[:1])) as counted:
+            assert_counted(curves(counted)[0][0, 0, ()], rows, "fine", np.ones(size))
+            return counted._by_range(0).count() + (counted._streams(0).count() if counted.bundlings else 0)
+
+    assert blocks(4_000, 100) == 20 * 80
+    assert blocks(4_000, 10) <= 20 * 9 + 81 * 9

@@ -8,7 +8,8 @@ from pyarrow import fs
 from sklearn.metrics import roc_auc_score
 
 import sparkeval
-from sparkeval.lake import delta_log, lease, storage
+from sparkeval import storage
+from sparkeval.lake import delta_log, lease
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS's weed is not on PATH")]
 SCRIPTS = Path(__file__).parent / "scripts"
@@ -69,6 +70,7 @@ def test_a_lake_on_s3_holds_results_models_and_reports_and_no_credentials(store,
 
     lake = sparkeval.Lake()
     assert list(lake.runs().run_id) == ["again", "kept"]
+    assert lake.runs().read_by[0] == "workers"
     scores = delta_log.delta_table(lake.tables.dataset_path("scores")).to_pyarrow_dataset().to_table().to_pandas()
     auc = lake.read_run("again", ["metrics"])["metrics"].set_index("metric").value["roc_auc"]
     assert auc == pytest.approx(roc_auc_score(scores.y, scores.probability), abs=1e-12)

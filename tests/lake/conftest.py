@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 from deltalake import DeltaTable
 
-from sparkeval.lake import Lake, storage
+from sparkeval import storage
+from sparkeval.lake import Lake
 from sparkeval.lake.publishing import publishing
 
 

@@ -47,6 +47,7 @@ def first_data_file(table):
         (1, "runs", commit(0), ["a"]),
         (1, "metrics", shutil.rmtree, ["a"]),
         (2, "predictions", commit(0), ["a"]),
+        (2, "metrics", commit(0), ["a"]),
         (2, "predictions", first_data_file, ["a"]),
         (2, "runs", first_data_file, ["a"]),
         (2, "predictions", last_commit_without_trace, ["b"]),

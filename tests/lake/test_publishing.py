@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
+from sparkeval import storage
 from sparkeval.errors import InputError
-from sparkeval.lake import Lake, delta_log, querying, storage
+from sparkeval.lake import Lake, delta_log, querying
 from sparkeval.lake.publishing import publishing
 from sparkeval.lake.table_store import TableStore
 from sparkeval.spark.settings import temporary_settings
@@ -75,8 +76,16 @@ def test_a_finished_run_is_replaced_only_when_asked_and_never_seen_mixed(lake, s
     assert storage.names_in(lake.files.model_path("it", "tree")) == ["2.0.json"]
 
 
-def test_delta_rs_reads_every_table_at_the_oldest_protocol(tmp_path, spark):
-    lake = Lake(tmp_path / "l'été 100% [a] `b` #c ${env:HOME}")
+def test_a_run_is_replaced_in_a_folder_that_only_spark_can_write_to(tmp_path, spark, publish):
+    lake = Lake(tmp_path / "a|b [c]")
+    publish(lake, "it", 1.0)
+    publish(lake, "it", 2.0, replace=True)
+    assert list(lake.read_run("it", ["metrics"])["metrics"].value) == [2.0, 2.0]
+
+
+@pytest.mark.parametrize("brackets", ["[a]", "(a)"])
+def test_delta_rs_reads_every_table_at_the_oldest_protocol(tmp_path, spark, brackets):
+    lake = Lake(tmp_path / f"l'été 100% {brackets} `b` #c ${{env:HOME}}")
     tables = {name: pd.DataFrame({"model": [name]}) for name in TABLES if name != "runs"}
     with temporary_settings(spark, SESSION_DEFAULTS):
         with publishing(lake, spark, {"run_id": "all", "versions": {"a": "1"}}, tables):
@@ -164,3 +173,18 @@ def test_overwriting_a_dataset_keeps_its_properties_and_none_of_its_rows(lake, s
     detail = spark.sql(f"DESCRIBE DETAIL delta.`{path}`").first()
     assert kept.items() <= detail.properties.items() and detail.partitionColumns == ["part"]
     assert [row.asDict() for row in lake.sql(spark, "SELECT * FROM rows").collect()] == [dict.fromkeys(columns, 1)]
+
+
+def test_small_tables_get_checkpoints_that_spark_reads_and_keep_their_owners_changes(lake, spark):
+    path, rows = lake.tables.path("metrics"), pd.DataFrame({"metric": ["f1"], "value": 0.5})
+    lake.tables.append(spark, "first", "metrics", rows)
+    spark.sql(f"ALTER TABLE delta.`{path}` ALTER COLUMN value COMMENT 'ours'")
+    spark.sql(f"ALTER TABLE delta.`{path}` ADD COLUMN owner string")
+    for number in range(50):
+        lake.tables.append(spark, f"run{number}", "metrics", rows)
+    assert list(Path(path).glob("_delta_log/*.checkpoint.parquet"))
+    for commit in Path(path).glob(f"_delta_log/{'0' * 19}?.*"):
+        commit.unlink()
+    stored = spark.read.format("delta").load(str(Path(path).rename(Path(path).with_name("moved"))))
+    assert stored.where("value = 0.5 AND owner IS NULL").count() == 51
+    assert stored.schema["value"].metadata["comment"] == "ours"

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from deltalake import DeltaTable, QueryBuilder
 
+from sparkeval import storage
 from sparkeval.errors import InputError, SparkevalError
-from sparkeval.lake import Lake, finished, replacing, storage
+from sparkeval.lake import Lake, finished, replacing
 from sparkeval.lake.publishing import publishing
 from sparkeval.lake.table_store import TableStore
 

@@ -12,11 +12,11 @@ def test_each_key_of_each_stream_gets_all_of_its_payloads(spark):
             yield from (Emitted(base, {key: ids[ids % base == key] for key in range(base)}) for base in (2, 3))
         yield Emitted(4, {})
 
-    def reducer(stream, payloads):
-        return Emitted(stream, {0: (stream, sorted(np.concatenate(list(payloads)).tolist()))})
+    def reducer(stream, key, payloads):
+        return Emitted(stream, {0: (stream, key, sorted(np.concatenate(list(payloads)).tolist()))})
 
     found = collect_payloads(reduce_by_key(map_partitions(spark.range(0, 100, 1, 4), mapper), reducer))
-    assert sorted(found) == [(base, list(range(key, 100, base))) for base in (2, 3) for key in range(base)]
+    assert sorted(found) == [(base, key, list(range(key, 100, base))) for base in (2, 3) for key in range(base)]
 
 
 def test_output_that_outgrows_the_buffer_arrives_whole(spark):
@@ -25,7 +25,7 @@ def test_output_that_outgrows_the_buffer_arrives_whole(spark):
 
     size = mapreduce.MOST_BUFFERED_BYTES
     blocks = map_partitions(spark.range(0, 1, 1, 1), mapper)
-    sums = reduce_by_key(blocks, lambda stream, payloads: Emitted(stream, {0: int(next(payloads).sum())}))
+    sums = reduce_by_key(blocks, lambda stream, _, payloads: Emitted(stream, {0: int(next(payloads).sum())}))
     assert sorted(collect_payloads(sums)) == [0, size // 16, size // 8]
 
 

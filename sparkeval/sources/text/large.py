@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame, functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
+from sparkeval import storage
 from sparkeval.errors import InputError
-from sparkeval.lake import storage
 from sparkeval.progress import step
 from sparkeval.sources.loading import lines_in
 from sparkeval.sources.options import ReadOptions

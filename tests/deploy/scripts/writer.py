@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 import sparkeval
-from sparkeval.lake import storage
+from sparkeval import storage
 from sparkeval.lake.publishing import publishing
 
 lake, spark = sparkeval.Lake(), sparkeval.spark_session(sparkeval.Lake().root)

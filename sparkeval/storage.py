@@ -1,4 +1,4 @@
-"""Plain files on a local disk or on S3, with no JVM. The lake's two stores and the sources are built on this."""
+"""Plain files on a local disk or on S3, with no JVM. The lake, the sources and the workers' reading use this."""
 
 import os
 import re

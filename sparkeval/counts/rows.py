@@ -1,0 +1,64 @@
+"""The two ways for rows to reach the engine: the workers read the files, or Spark hands the rows to them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, functions as F
+
+from sparkeval.counts.chunks import TIMES
+from sparkeval.counts.plan import CountPlan
+from sparkeval.counts.sampling import Sample, draw, draw_from_files, if_heavily_tied
+from sparkeval.counts.tally import Tally
+from sparkeval.direct.files import files_of, reason
+from sparkeval.direct.reading import Reader
+from sparkeval.direct.splitting import Part
+from sparkeval.spark.mapreduce import Batches, Emitted, map_partitions
+from sparkeval.spark.plans import NeedsSpark
+
+type Scan = Callable[[Batches, Tally], Iterable[Emitted]]
+
+
+class Rows(NamedTuple):
+    """`scanned` applies a scan to each task's rows, as `map_partitions` does with a mapper and a folder."""
+
+    sample: Sample
+    scanned: Callable[[Scan, str | None], DataFrame]
+    read_by: str
+
+
+def sampled_rows(frame: DataFrame, plan: CountPlan, needs_spark: str | None) -> Rows:
+    """Choose a way, and draw the sample. `needs_spark` is a reason that is already known to rule the workers out."""
+    try:
+        if not needs_spark:
+            return _from_files(frame)
+    except NeedsSpark as why:
+        needs_spark = str(why)
+    sample = draw(frame.select(*plan.scores, *plan.keys, *filter(None, [plan.weight])))
+    if distinct := if_heavily_tied(sample):
+        # Spark counts repeated rows far faster than it hands them to Python.
+        frame, sample = frame.groupBy(frame.columns).agg(F.count("*").cast("double").alias(TIMES)), distinct
+
+    def scanned(scan: Scan, folder: str | None) -> DataFrame:
+        return map_partitions(frame, lambda batches: scan(batches, Tally()), folder)
+
+    return Rows(sample, scanned, f"spark: {needs_spark}")
+
+
+def _from_files(frame: DataFrame) -> Rows:
+    files = files_of(frame)
+    reader = files.reader
+
+    def scanned(scan: Scan, folder: str | None) -> DataFrame:
+        return files.map(lambda parts: scan(_read(reader, parts, tally := Tally()), tally), folder)
+
+    return Rows(draw_from_files(files), scanned, "workers")
+
+
+def _read(reader: Reader, parts: list[Part], tally: Tally) -> Iterator[pa.RecordBatch]:
+    """An error is reported in the tally. If it failed the task, Spark would try again and log each attempt."""
+    try:
+        for part in parts:
+            yield from reader.batches(part)
+    except Exception as error:
+        tally.needs_spark = reason(error)
