@@ -80,8 +80,9 @@ def _classes(label: pa.ChunkedArray, plan: CountPlan, tally: Tally) -> NDArray[n
     classes = np.full(len(label), -1, np.int16)
     position = {value: index for index, value in enumerate(plan.classes)}
     matched = 0
+    numbers = label.to_numpy() if pa.types.is_integer(label.type) else None
     for value in tally.labels if len(tally.labels) <= 2 else ():
-        matches = pc.equal(label, pa.scalar(value, label.type)).to_numpy()
+        matches = pc.equal(label, pa.scalar(value, label.type)).to_numpy() if numbers is None else numbers == value
         matched += int(np.count_nonzero(matches))
         if value in position:
             classes += matches * np.int16(position[value] + 1)

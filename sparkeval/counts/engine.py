@@ -29,6 +29,8 @@ ENGINE_SETTINGS = {
     "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
     "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
     "spark.sql.execution.arrow.useLargeVarTypes": "false",
+    # A small block may stand for a large payload in a file, so Spark must not gather small ones in one task.
+    "spark.sql.adaptive.coalescePartitions.minPartitionSize": "1b",
     "spark.sql.inMemoryColumnarStorage.compressed": "false",
     "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true",
 }

@@ -34,14 +34,15 @@ class Ranges(NamedTuple):
 
 def plan_ranges(drawn: Sample, plan: CountPlan, grouping: tuple[str, ...]) -> Ranges:
     """Choose ranges of about equal size for one grouping, from the quantiles of the sample."""
-    sample, rate = drawn
+    sample, rate, _ = drawn
     parts = [len(ranking.parts) for ranking in plan.rankings]
     per_range = rate * np.clip(len(sample) / rate * sum(parts) / RANGES_WANTED, FEWEST_PER_RANGE, MOST_PER_RANGE)
     keys, codes = groups_of(sample, grouping)
     codes = np.zeros(len(sample), np.intp) if codes is None else codes
     sizes = np.bincount(codes, minlength=len(keys))
     is_large = sizes * max(parts) > per_range / 8
-    shared = max(1, math.ceil(sizes[~is_large].sum() * sum(parts) / per_range))
+    # The groups in files that the sample skipped look small, so leave room for all of the rows.
+    shared = max(1, math.ceil(sizes[~is_large | (drawn.skips_files and bool(grouping))].sum() * sum(parts) / per_range))
     scores = {name: sample[name].to_numpy() for name in plan.scores}
     order, ends = np.argsort(codes), np.cumsum(sizes)
     large: dict[Key, list[Cuts]] = {}

@@ -25,6 +25,7 @@ SMALL_FILE_BYTES, LEAST_CHANCE = 256 << 10, 1 / 16
 class Sample(NamedTuple):
     rows: pa.Table
     rate: float
+    skips_files: bool = False
 
 
 def draw(frame: DataFrame) -> Sample:
@@ -44,7 +45,8 @@ def draw_from_files(files: Files) -> Sample:
     if not drawn:
         return Sample(pa.table(dict.fromkeys(files.reader.output, pa.array([], pa.float64()))), SAMPLE_RATE)
     rate = min(each.rate for each in drawn)
-    return Sample(pa.concat_tables(rows[: round(len(rows) * rate / own)] for rows, own in drawn), rate)
+    rows = pa.concat_tables(each.rows[: round(len(each.rows) * rate / each.rate)] for each in drawn)
+    return Sample(rows, rate, any(part.file.size < SMALL_FILE_BYTES for parts in files.tasks for part in parts))
 
 
 def _draw_in_task(reader: Reader, rate: float, most: int, parts: list[Part]) -> Iterator[Emitted]:

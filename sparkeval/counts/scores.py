@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from sparkeval.metrics.counts import Floats, Indices
 
+LARGEST = np.finfo(np.float64).max
+
 
 class WeightedScores(NamedTuple):
     """Scores with their weights (None: all 1). Once ties are collapsed, `squares` sums each one's squared weights."""
@@ -48,7 +50,27 @@ def ascending(scores: WeightedScores) -> WeightedScores:
     if scores.weights is None:
         scores.values.sort()
         return scores
-    return scores.pick(scores.values.argsort())
+    return scores.pick(sorted_with_order(scores.values)[0])
+
+
+def sorted_with_order(values: Floats) -> tuple[Indices, Floats]:
+    """The indexes that sort the values, and the sorted values.
+
+    NumPy sorts values much faster than indexes, so each index rides in the last bits of its value. That misplaces only
+    values that are nearly equal, which a second sort of the nearly sorted result puts right.
+    """
+    index_bits = (1 << len(values).bit_length()) - 1
+    keys = values.clip(-LARGEST, LARGEST)
+    order = keys.view(np.intp)
+    order &= ~index_bits
+    order |= np.arange(len(values))
+    keys.sort()
+    order &= index_bits
+    ordered = values.take(order)
+    if (ordered[1:] >= ordered[:-1]).all():
+        return order, ordered
+    repair = ordered.argsort(kind="stable")
+    return order.take(repair), ordered.take(repair)
 
 
 def is_first(ordered: Floats) -> NDArray[np.bool_]:

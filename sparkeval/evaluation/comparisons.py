@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sparkeval.counts.chunks import Chunk
 from sparkeval.counts.engine import Counted
-from sparkeval.counts.placements import Placements, Ranks, ranks
+from sparkeval.counts.placements import Placements, Ranks, ranked
 from sparkeval.evaluation.request import Request
 from sparkeval.metrics.counts import Floats
 from sparkeval.metrics.paired import PairedTest, delong, holm, mcnemar, moments
@@ -40,7 +40,7 @@ def ranked_by_class(models: Sequence[Assessor], chunk: Chunk, is_positive: NDArr
     """What the scan must keep of a chunk for `delong_and_mcnemar`."""
     by_class = {positive: np.flatnonzero(is_positive == positive) for positive in (True, False)}
     return [
-        RankedRows(positive, [ranks(chunk.scores[model.column].take(rows)) for model in models], chunk.amounts(rows))
+        RankedRows(positive, [ranked(chunk.scores[m.column].take(rows))[1] for m in models], chunk.amounts(rows))
         for positive, rows in by_class.items()
     ]
 

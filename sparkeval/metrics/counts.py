@@ -146,6 +146,15 @@ class Counts:
     def _among_negatives(self) -> tuple[Indices, Indices]:
         return self.negative.locate(self.positive.values)
 
+    def among_other(self, positive: bool) -> tuple[Indices, Indices]:
+        """What `locate` would give for one class's scores among the other class's. Both follow from one search."""
+        if positive:
+            return self._among_negatives
+        at_least, over = self._among_negatives
+        size = len(self.negative.values)
+        below = np.bincount(over, minlength=size + 1)[:size].cumsum()
+        return below, below if over is at_least else np.bincount(at_least, minlength=size + 1)[:size].cumsum()
+
     @cached_property
     def _negatives(self) -> tuple[Floats, Floats]:
         return self.negative.from_both(*self._among_negatives)

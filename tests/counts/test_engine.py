@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 
 from sparkeval.counts import bundles, ranges, sampling
 from sparkeval.counts.engine import count
-from sparkeval.counts.placements import ranks
+from sparkeval.counts.placements import ranked
 from sparkeval.counts.plan import CountPlan, Ranking
 
 RANKINGS = (Ranking((("fine", 1),)), Ranking((("tied", 1),)))
@@ -103,7 +103,7 @@ def test_placements_are_the_midranks_among_the_other_class(spark, small_ranges):
     rows = rows_of(5)
 
     def keep(chunk):
-        return ranks(chunk.scores["tied"][chunk.classes == 1])
+        return ranked(chunk.scores["tied"][chunk.classes == 1])[1]
 
     def sums(kept, placements):
         placed = placements.of(0, True, kept)

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from sparkeval.counts.chunks import groups_of
-from sparkeval.counts.scores import WeightedScores, ascending, collapsed, concatenated
+from sparkeval.counts.scores import WeightedScores, ascending, collapsed, concatenated, sorted_with_order
 from sparkeval.counts.tally import MOST_OTHER_LABELS, Tally
 
 
@@ -45,3 +45,14 @@ def test_a_class_is_remembered_after_any_number_of_other_labels():
     second.saw_labels(["pos"], [])
     total = Tally.total([first, second])
     assert (total.classes, len(total.other_labels)) == ({"pos"}, MOST_OTHER_LABELS)
+
+
+@pytest.mark.parametrize("size", [0, 1, 2, 255, 256, 5_000])
+def test_the_order_of_scores_is_exact_down_to_their_last_bit(size):
+    random = np.random.default_rng(size)
+    extremes = [0.0, -0.0, 5e-324, -5e-324, np.inf, -np.inf, np.finfo(float).max]
+    close = random.choice([-1, 1], size) * (1 + random.integers(300, size=size) * np.finfo(float).eps)
+    values = random.choice(np.concatenate([np.repeat(extremes, size // 20 + 1), close, random.normal(size=size)]), size)
+    order, ordered = sorted_with_order(values)
+    assert sorted(order) == list(range(size))
+    assert values[order].tolist() == ordered.tolist() == sorted(values)

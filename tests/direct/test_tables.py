@@ -77,7 +77,7 @@ def test_a_delta_table_after_any_changes_and_in_any_version(
         frame = spark.read.format("delta").option("versionAsOf", int(version)).load(path)
         assert assert_same_rows(frame) > assert_same_rows(frame.where(random.choice(CONDITIONS))) > 0
     options = {"weight": "w", "by": ["added", ("shop", "day"), "floor(s * 3)"], "baseline": "s", "drop_missing": True}
-    assert assert_same_results(path, "y", ["s", "exact"], where=CONDITIONS[seed], **options) == "workers"
+    assert assert_same_results(path, "y", ["s", "exact"], where=CONDITIONS[2 * seed], **options) == "workers"
     assert assert_same_results(path, "y", "exact", version=0) == "workers"
 
 
