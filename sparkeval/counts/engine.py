@@ -20,7 +20,7 @@ from sparkeval.counts.rows import sampled_rows
 from sparkeval.counts.tally import Tally
 from sparkeval.metrics.counts import Counts, Floats
 from sparkeval.spark import mapreduce
-from sparkeval.spark.mapreduce import Batches, Emitted, collect_payloads, reduce_by_key
+from sparkeval.spark.mapreduce import Batches, Emitted, Reducer, collect_payloads, reduce_by_key
 from sparkeval.spark.plans import NeedsSpark
 from sparkeval.spark.settings import temporary_settings
 
@@ -29,8 +29,6 @@ ENGINE_SETTINGS = {
     "spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1),
     "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
     "spark.sql.execution.arrow.useLargeVarTypes": "false",
-    # A small block may stand for a large payload in a file, so Spark must not gather small ones in one task.
-    "spark.sql.adaptive.coalescePartitions.minPartitionSize": "1b",
     "spark.sql.inMemoryColumnarStorage.compressed": "false",
     "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning": "true",
 }
@@ -38,6 +36,8 @@ ENGINE_SETTINGS = {
 # Stream n >= 0 carries the pieces of grouping n, keyed by range or by batch.
 # These two carry the tallies and the output of `keep`.
 TALLIES, KEPT = -1, -2
+
+TASKS_PER_CORE = 4
 
 Keep = Callable[[Chunk], object] | None
 
@@ -47,6 +47,7 @@ class Counted:
     """A frame that has been cut into pieces. Each method runs one Spark job on their shuffle blocks.
 
     `bundlings` has the groupings whose pieces are for bundles of ranges. `read_by` says who reads the rows, and why.
+    Given a `folder`, payloads are kept there. Blocks are then too small for Spark to see how many `tasks` they need.
     """
 
     blocks: DataFrame
@@ -54,6 +55,7 @@ class Counted:
     bundlings: Mapping[int, Bundling]
     read_by: str
     folder: str | None
+    tasks: int | None
 
     def summarise[RangeSummary](
         self, groupings: Collection[int], summary: Callable[[Series, Counts], RangeSummary]
@@ -71,7 +73,7 @@ class Counted:
                 found = ((Series(ranking, stream, key), counts) for ranking, key, counts in merged)
                 return Emitted(stream, {0: [(series, summary(series, counts)) for series, counts in found]})
 
-        results = list(collect_payloads(reduce_by_key(self._by_range(TALLIES, *groupings), reducer)))
+        results = list(collect_payloads(self._reduced(self._by_range(TALLIES, *groupings), reducer)))
         tally = Tally.total(result for result in results if isinstance(result, Tally))
         if tally.needs_spark:
             raise NeedsSpark(tally.needs_spark)
@@ -90,7 +92,7 @@ class Counted:
             return Emitted(KEPT, {0: sums(kept, Placements(placed))})
 
         blocks = self._streams(KEPT) if thresholds is None else self._streams(KEPT).union(self._placed(thresholds))
-        return np.asarray(np.sum(list(collect_payloads(reduce_by_key(blocks, sum_chunk))), axis=0))
+        return np.asarray(np.sum(list(collect_payloads(self._reduced(blocks, sum_chunk))), axis=0))
 
     def _placed(self, thresholds: Mapping[int, float | None]) -> DataFrame:
         """The placements of each chunk's scores among all rows. They go back the way that the pieces came."""
@@ -100,11 +102,11 @@ class Counted:
         def place_range(_: int, __: int, payloads: Iterator[Any]) -> Emitted:
             return Emitted(back, place_pieces(list(payloads), thresholds))
 
-        placed = reduce_by_key(self._by_range(whole), place_range, self.folder)
+        placed = self._reduced(self._by_range(whole), place_range, self.folder)
         if back == KEPT:
             return placed
         both = self._streams(whole).union(placed)
-        return reduce_by_key(both, lambda _, __, payloads: Emitted(KEPT, pass_back(*_apart(payloads))), self.folder)
+        return self._reduced(both, lambda _, __, payloads: Emitted(KEPT, pass_back(*_apart(payloads))), self.folder)
 
     def _by_range(self, *streams: int) -> DataFrame:
         """These streams, with any pieces for bundles cut again into pieces for ranges."""
@@ -115,7 +117,10 @@ class Counted:
             return Emitted(stream, {range_id: (batch, in_range) for range_id, in_range in pieces.items()})
 
         blocks, bundled = self._streams(*set(streams) - set(bundlings)), set(streams) & set(bundlings)
-        return blocks.union(reduce_by_key(self._streams(*bundled), recut, self.folder)) if bundled else blocks
+        return blocks.union(self._reduced(self._streams(*bundled), recut, self.folder)) if bundled else blocks
+
+    def _reduced(self, blocks: DataFrame, reducer: Reducer, folder: str | None = None) -> DataFrame:
+        return reduce_by_key(blocks.repartition(self.tasks, "stream", "key") if self.tasks else blocks, reducer, folder)
 
     def _streams(self, *streams: int) -> DataFrame:
         return self.blocks.where(F.col("stream").isin(*streams))
@@ -139,7 +144,10 @@ def count(
         blocks = rows.scanned(partial(_scan, plan, ranges, bundlings, keep), folder)
         if reused or keep or bundlings:
             cleanup.callback(blocks.persist(StorageLevel.DISK_ONLY).unpersist)
-        yield Counted(blocks, plan, bundlings, rows.read_by, folder)
+        tasks = None
+        if folder and any(each.total > 1 for each in ranges):
+            tasks = TASKS_PER_CORE * frame.sparkSession.sparkContext.defaultParallelism
+        yield Counted(blocks, plan, bundlings, rows.read_by, folder, tasks)
 
 
 def _scan(

@@ -40,6 +40,9 @@ class Emitted(NamedTuple):
     payloads: Mapping[int, object]
 
 
+type Reducer = Callable[[int, int, Iterator[Any]], Emitted]
+
+
 class _InFile(NamedTuple):
     """Stands for a payload in a file. Unpickling it reads that payload."""
 
@@ -74,9 +77,7 @@ def map_partitions(
     return frame.mapInArrow(lambda batches: _encoded(_kept_in(folder, mapper(batches)), batches), SHUFFLE_BLOCKS)
 
 
-def reduce_by_key(
-    blocks: DataFrame, reducer: Callable[[int, int, Iterator[Any]], Emitted], folder: str | None = None
-) -> DataFrame:
+def reduce_by_key(blocks: DataFrame, reducer: Reducer, folder: str | None = None) -> DataFrame:
     """Shuffle, and call `reducer(stream, key, payloads)` on each group. Its output is kept like a mapper's."""
 
     def reduce_group(group: pa.Table) -> pa.Table:
