@@ -94,4 +94,5 @@ def _open_results(lake: Stores, spark: SparkSession, tables: list[str]) -> None:
             rows = lake.tables.read(spark, table, pinned.version()).where(only_finished)
         rows.createOrReplaceTempView(table)
 
-    for_each_table(open_table, tables)
+    with storage.accessing(lake.root, "read"):
+        for_each_table(open_table, tables)

@@ -76,13 +76,13 @@ def free_ports():
 
 @pytest.fixture
 def scored(tmp_path):
-    """Rows with two models' scores, one of them with ties. They are also in four Parquet files under `scored`."""
+    """Rows with two models' scores, one of them with ties. They are also in `scored`, in files for two tasks."""
     chance = np.random.default_rng(0)
     label = chance.integers(2, size=20_000)
     rows = pd.DataFrame({"y": label, "shop": chance.choice(["a", "b", "c"], label.size)})
     rows["old"] = (1 / (1 + np.exp(chance.normal(0.5 - label)))).round(2)
     rows["new"] = 1 / (1 + np.exp(chance.normal(1 - 2 * label)))
     (tmp_path / "scored").mkdir()
-    for part in range(4):
-        rows[part::4].to_parquet(tmp_path / "scored" / f"{part}.parquet", index=False)
+    for part in range(40):
+        rows[part::40].to_parquet(tmp_path / "scored" / f"{part}.parquet", index=False)
     return rows

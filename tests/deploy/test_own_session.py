@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from sklearn.metrics import roc_auc_score
 
+import sparkeval
+
 pytestmark = pytest.mark.slow
 SCRIPT = Path(__file__).parent / "scripts" / "own_session.py"
 
@@ -19,10 +21,10 @@ def checked_against_scikit_learn(folder, scored):
     return seen
 
 
-def test_a_plain_session_evaluates_and_is_told_what_saving_needs(start, tmp_path, scored):
+def test_a_plain_session_evaluates_and_saves_and_is_told_what_sql_needs(start, tmp_path, scored):
     start("python", SCRIPT, "local[2]").finish()
     assert "has no Delta" in checked_against_scikit_learn(tmp_path, scored)["saved"]
-    assert not (tmp_path / "lake").exists()
+    assert list(sparkeval.Lake(tmp_path / "lake").runs().read_by) == ["workers"]
 
 
 def test_spark_connect_evaluates_saves_and_queries(start, tmp_path, scored, free_ports):
