@@ -20,6 +20,8 @@ from sparkeval.lake.names import checked
 
 # Checkpoints are left to `append` and to Spark, which make most commits.
 COMMIT_ONLY = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_logs=False)
+# With several partitions, delta-rs would write a table's batches in any order.
+IN_ORDER = {"datafusion.execution.target_partitions": 1}
 # A commit file, a checksum or a checkpoint. Any of them proves that its version was committed.
 LOG_FILE = re.compile(r"\.?(\d{20})\.(json|crc|json\.crc|checkpoint(?:\.[\w-]+)*\.(?:parquet|json))")
 
@@ -78,12 +80,14 @@ def append(location: str, table: DeltaTable | None, rows: pa.Table, properties: 
     """Add the rows, and any column that the table lacks, in one commit. If `table` is None, create it."""
     uri, options = _address(location)
     if table is None:
-        write_deltalake(uri, rows, mode="append", configuration=properties, storage_options=options)
+        write_deltalake(
+            uri, rows, mode="append", configuration=properties, storage_options=options, session_config=IN_ORDER
+        )
         return
     # A column keeps the comment that it has in the table.
     stored = {field.name: field.metadata for field in pa.schema(table.schema().to_arrow())}
     fields = (field.with_metadata(stored[field.name] or {}) if field.name in stored else field for field in rows.schema)
-    write_deltalake(table, rows.cast(pa.schema(fields)), mode="append", schema_mode="merge")
+    write_deltalake(table, rows.cast(pa.schema(fields)), mode="append", schema_mode="merge", session_config=IN_ORDER)
 
 
 def is_delta(location: str) -> bool:

@@ -188,3 +188,11 @@ def test_small_tables_get_checkpoints_that_spark_reads_and_keep_their_owners_cha
     stored = spark.read.format("delta").load(str(Path(path).rename(Path(path).with_name("moved"))))
     assert stored.where("value = 0.5 AND owner IS NULL").count() == 51
     assert stored.schema["value"].metadata["comment"] == "ours"
+
+
+def test_a_table_of_many_parts_is_stored_in_its_order(lake, spark):
+    parts = [pd.DataFrame({"metric": [f"{part:02}"] * 100}) for part in range(40)]
+    for run_id in ("creates", "appends"):
+        lake.tables.append(spark, run_id, "metrics", pd.concat(parts, ignore_index=True))
+    stored = [pd.read_parquet(file)["metric"] for file in Path(lake.tables.path("metrics")).glob("*.parquet")]
+    assert [(len(each), each.is_monotonic_increasing) for each in stored] == [(4_000, True)] * 2
