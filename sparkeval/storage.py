@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -55,7 +56,23 @@ def file_system(location: str) -> tuple[Any, str]:
     """The Arrow file system that holds the location, and its path there."""
     if not location.startswith(S3):
         return fs.LocalFileSystem(), location
-    return fs.S3FileSystem(region=region(), endpoint_override=os.environ.get("AWS_ENDPOINT_URL")), location[len(S3) :]
+    return fs.S3FileSystem(region=region(), endpoint_override=endpoint()), location[len(S3) :]
+
+
+def endpoint() -> str | None:
+    return os.environ.get("AWS_ENDPOINT_URL")
+
+
+def has_hard_links(location: str) -> bool:
+    """Whether the file system that holds a local path, or will hold it, can make a hard link."""
+    folder = next(path for path in Path(location).parents if path.exists())
+    try:
+        with tempfile.TemporaryDirectory(prefix=".", dir=folder) as trial:
+            Path(trial, "first").touch()
+            Path(trial, "second").hardlink_to(Path(trial, "first"))
+    except OSError:
+        return False
+    return True
 
 
 def region() -> str | None:
@@ -63,7 +80,7 @@ def region() -> str | None:
 
 
 def is_plain_http() -> bool:
-    return os.environ.get("AWS_ENDPOINT_URL", "").startswith("http://")
+    return (endpoint() or "").startswith("http://")
 
 
 def kind_of(location: str) -> fs.FileType:

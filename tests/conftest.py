@@ -55,3 +55,15 @@ def no_spark(monkeypatch):
     from sparkeval.sources.source import Location
 
     monkeypatch.setattr(Location, "spark", lambda _: pytest.fail("Spark would have been started"))
+
+
+@pytest.fixture
+def small_ranges(monkeypatch):
+    """Make a few thousand rows take many tasks and ranges, as millions do."""
+    from sparkeval.counts import ranges, sampling
+    from sparkeval.direct import splitting
+
+    monkeypatch.setattr(splitting, "FEWEST_TASK_BYTES", 1)
+    monkeypatch.setattr(sampling, "SAMPLE_RATE", 0.25)
+    monkeypatch.setattr(ranges, "FEWEST_PER_RANGE", 200)
+    monkeypatch.setattr(ranges, "MOST_PER_RANGE", 400)

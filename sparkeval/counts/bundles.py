@@ -6,6 +6,7 @@ scores as a range, and it is cut into the bundle's ranges.
 """
 
 import math
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -31,7 +32,7 @@ class Bundling(NamedTuple):
 
     def batch(self, bundle: int, chunk: int) -> int:
         """The id of the batch that gets a chunk's pieces for a bundle. Each bundle has `width` batches."""
-        return bundle * self.width + hash(divmod(chunk, 1 << 32)) % self.width
+        return bundle * self.width + zlib.crc32(chunk.to_bytes(8)) % self.width
 
     def recut(self, batch: int, pieces: Iterable[Piece]) -> dict[int, list[Piece]]:
         """A batch's pieces, by range."""

@@ -26,6 +26,7 @@ class CountPlan:
 
     Score and weight columns are doubles. The label and the grouping columns are text, integers or booleans, and the
     label may be a double too. A label that is not among `classes` is a negative for every ranking.
+    If any score columns are `kept`, the scan stores each chunk of rows with those, for later work row by row.
     """
 
     label: str
@@ -34,6 +35,7 @@ class CountPlan:
     groupings: tuple[tuple[str, ...], ...] = ((),)
     weight: str | None = None
     most_groups: int = 250_000
+    kept: tuple[str, ...] = ()
 
     @property
     def scores(self) -> list[str]:

@@ -13,17 +13,17 @@ from sparkeval.counts.tally import Tally
 from sparkeval.direct.files import files_of, reason
 from sparkeval.direct.reading import Reader
 from sparkeval.direct.splitting import Part
-from sparkeval.spark.mapreduce import Batches, Emitted, map_partitions
+from sparkeval.spark.mapreduce import Batches, Emitted, Shuffle
 from sparkeval.spark.plans import NeedsSpark
 
 type Scan = Callable[[Batches, Tally], Iterable[Emitted]]
 
 
 class Rows(NamedTuple):
-    """`scanned` applies a scan to each task's rows, as `map_partitions` does with a mapper and a folder."""
+    """`scanned` applies a scan to each task's rows, as `Shuffle.map` does with a mapper."""
 
     sample: Sample
-    scanned: Callable[[Scan, str | None], DataFrame]
+    scanned: Callable[[Scan, Shuffle], DataFrame]
     read_by: str
 
 
@@ -39,8 +39,8 @@ def sampled_rows(frame: DataFrame, plan: CountPlan, needs_spark: str | None) -> 
         # Spark counts repeated rows far faster than it hands them to Python.
         frame, sample = frame.groupBy(frame.columns).agg(F.count("*").cast("double").alias(TIMES)), distinct
 
-    def scanned(scan: Scan, folder: str | None) -> DataFrame:
-        return map_partitions(frame, lambda batches: scan(batches, Tally()), folder)
+    def scanned(scan: Scan, shuffle: Shuffle) -> DataFrame:
+        return shuffle.map(frame, lambda batches: scan(batches, Tally()))
 
     return Rows(sample, scanned, f"spark: {needs_spark}")
 
@@ -49,8 +49,8 @@ def _from_files(frame: DataFrame) -> Rows:
     files = files_of(frame)
     reader = files.reader
 
-    def scanned(scan: Scan, folder: str | None) -> DataFrame:
-        return files.map(lambda parts: scan(_read(reader, parts, tally := Tally()), tally), folder)
+    def scanned(scan: Scan, shuffle: Shuffle) -> DataFrame:
+        return files.map(lambda parts: scan(_read(reader, parts, tally := Tally()), tally), shuffle)
 
     return Rows(draw_from_files(files), scanned, "workers")
 

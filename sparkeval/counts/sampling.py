@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, functions as F
 from sparkeval.direct.files import Files, reason
 from sparkeval.direct.reading import Reader
 from sparkeval.direct.splitting import Part
-from sparkeval.spark.mapreduce import Emitted, collect_payloads, task_keys
+from sparkeval.spark.mapreduce import Emitted, Shuffle, collect_payloads, task_keys
 from sparkeval.spark.plans import NeedsSpark
 
 SAMPLE_RATE = 1 / 2048
@@ -39,7 +39,7 @@ def draw(frame: DataFrame) -> Sample:
 def draw_from_files(files: Files) -> Sample:
     """Like `draw`, in the workers. Raises NeedsSpark if one of them cannot read its files."""
     most = max(MOST_SAMPLED_VALUES // len(files.reader.output) // len(files.tasks), 1)
-    drawn = list(collect_payloads(files.map(partial(_draw_in_task, files.reader, SAMPLE_RATE, most))))
+    drawn = list(collect_payloads(files.map(partial(_draw_in_task, files.reader, SAMPLE_RATE, most), Shuffle())))
     if refusals := [each for each in drawn if isinstance(each, str)]:
         raise NeedsSpark(refusals[0])
     if not drawn:

@@ -57,20 +57,25 @@ def sorted_with_order(values: Floats) -> tuple[Indices, Floats]:
     """The indexes that sort the values, and the sorted values.
 
     NumPy sorts values much faster than indexes, so each index rides in the last bits of its value. That misplaces only
-    values that are nearly equal, which a second sort of the nearly sorted result puts right.
+    values that differ in no other bits, and those few are sorted again.
     """
     index_bits = (1 << len(values).bit_length()) - 1
     keys = values.clip(-LARGEST, LARGEST)
-    order = keys.view(np.intp)
-    order &= ~index_bits
-    order |= np.arange(len(values))
+    bits = keys.view(np.intp)
+    bits &= ~index_bits
+    bits |= np.arange(len(values))
     keys.sort()
-    order &= index_bits
+    order = bits & index_bits
     ordered = values.take(order)
-    if (ordered[1:] >= ordered[:-1]).all():
-        return order, ordered
-    repair = ordered.argsort(kind="stable")
-    return order.take(repair), ordered.take(repair)
+    if len(misplaced := bits[1:][ordered[1:] < ordered[:-1]]):
+        least = np.unique(misplaced & ~index_bits)
+        low, high = np.sort(np.array([least, least | index_bits]).view(np.float64), axis=0)
+        starts = keys.searchsorted(low)
+        sizes = keys.searchsorted(high, "right") - starts
+        near = np.unique(np.arange(sizes.sum()) + np.repeat(starts - np.cumsum(sizes) + sizes, sizes))
+        repaired = near[ordered[near].argsort()]
+        order[near], ordered[near] = order[repaired], ordered[repaired]
+    return order, ordered
 
 
 def is_first(ordered: Floats) -> NDArray[np.bool_]:

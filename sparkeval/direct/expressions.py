@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sparkeval.direct import functions
-from sparkeval.direct.types import FLOATS, Values, arrow_type, constant
+from sparkeval.direct.types import Values, arrow_type, constant
+from sparkeval.spark.dtypes import FLOATS
 from sparkeval.spark.plans import NeedsSpark, Term
 
 # Columns are known by their ids in the plan.

@@ -13,7 +13,7 @@ from sparkeval.direct.expressions import limits, translated
 from sparkeval.direct.reading import Reader
 from sparkeval.direct.splitting import Part, split
 from sparkeval.direct.types import arrow_type
-from sparkeval.spark.mapreduce import Batches, Emitted, map_partitions
+from sparkeval.spark.mapreduce import Batches, Emitted, Shuffle
 from sparkeval.spark.plans import NeedsSpark, PlainScan, ScannedFile, Term
 
 # With this, Spark shifts some writers' timestamps by the session's time zone.
@@ -26,8 +26,8 @@ class Files:
     reader: Reader
     tasks: list[list[Part]]
 
-    def map(self, mapper: Callable[[list[Part]], Iterable[Emitted]], folder: str | None = None) -> DataFrame:
-        """Like `map_partitions`, but `mapper` is called on each task's parts."""
+    def map(self, mapper: Callable[[list[Part]], Iterable[Emitted]], shuffle: Shuffle) -> DataFrame:
+        """Like `Shuffle.map`, but `mapper` is called on each task's parts."""
         # Every task receives the whole list, and unpickles only its own entry.
         tasks = [pickle.dumps(parts) for parts in self.tasks]
 
@@ -35,7 +35,7 @@ class Files:
             (number,) = (number for batch in numbers for number in batch["id"].to_pylist())
             yield from mapper(pickle.loads(tasks[number]))
 
-        return map_partitions(self.spark.range(0, len(tasks), 1, len(tasks)), run, folder)
+        return shuffle.map(self.spark.range(0, len(tasks), 1, len(tasks)), run)
 
 
 def files_of(frame: DataFrame) -> Files:

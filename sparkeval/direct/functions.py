@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sparkeval.direct.types import FLOATS, INTEGERS
+from sparkeval.spark.dtypes import FLOATS, INTEGERS
 from sparkeval.spark.plans import NeedsSpark
 
 NUMBERS = {*INTEGERS, *FLOATS}

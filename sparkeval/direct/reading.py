@@ -43,11 +43,13 @@ class Reader:
             present = self._present(schema.names)
             constants |= {id: constant(None, kind) for id, (_, kind) in self.stored.items() if id not in present}
             names = [name for name, _ in present.values()]
-            size = min(MOST_BATCH_ROWS, MOST_BATCH_VALUES // max(len(self.output), len(names)))
+            limited = [(*present[limit.column], limit) for limit in self.limits if limit.column in present]
             groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
             for number in part.row_groups([group.num_rows for group in groups]):
-                if any(_is_outside(groups[number], schema, *present[each.column], each) for each in self._on(present)):
+                if any(_is_outside(groups[number], schema, *each) for each in limited):
                     continue
+                width = max(len(self.output), _values_per_row(groups[number], schema, names))
+                size = max(min(MOST_BATCH_ROWS, MOST_BATCH_VALUES // width), 1)
                 for whole in file.iter_batches(size, [number], names, use_threads=False):
                     if len(batch := thinned(whole) if thinned else whole):
                         read = {id: read_as(batch[name], kind) for id, (name, kind) in present.items()}
@@ -72,19 +74,24 @@ class Reader:
             raise NeedsSpark("a file repeats a column's name, or has it in another letter case")
         return {id: column for id, column in self.stored.items() if column[0] in found}
 
-    def _on(self, columns: dict[int, Any]) -> list[Limit]:
-        return [limit for limit in self.limits if limit.column in columns]
-
 
 def own_s3_access() -> tuple[str, str]:
     """The endpoint and the id of the key that Arrow would use in this process. Either may be empty."""
-    return os.environ.get("AWS_ENDPOINT_URL", ""), os.environ.get("AWS_ACCESS_KEY_ID", "")
+    return storage.endpoint() or "", os.environ.get("AWS_ACCESS_KEY_ID", "")
 
 
 @cache
 def _s3(access: tuple[str, str]) -> Any:
     """One client for each endpoint and key, so that its connections are used again."""
     return storage.file_system(storage.S3)[0]
+
+
+def _values_per_row(group: pq.RowGroupMetaData, schema: pa.Schema, names: list[str]) -> int:
+    """How many values a row has in these columns, counting each element of an array."""
+    arrays = tuple(f"{name}." for name in names if pa.types.is_nested(schema.field(name).type))
+    chunks = map(group.column, range(group.num_columns)) if arrays else ()
+    elements = sum(each.num_values for each in chunks if each.path_in_schema.startswith(arrays))
+    return len(names) + int(elements // group.num_rows)
 
 
 def _is_outside(group: pq.RowGroupMetaData, schema: pa.Schema, name: str, kind: pa.DataType, limit: Limit) -> bool:

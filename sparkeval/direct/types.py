@@ -8,15 +8,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sparkeval.spark.dtypes import SCALAR_TYPES
 from sparkeval.spark.plans import NeedsSpark
 
 # An SQL array is a list with a column for each position. So all of its rows have one length, and none is NULL.
 type Values = pa.Array | pa.Scalar | list[Values]
-
-INTEGERS = {"tinyint": pa.int8(), "smallint": pa.int16(), "int": pa.int32(), "bigint": pa.int64()}
-FLOATS = {"float": pa.float32(), "double": pa.float64()}
-TIMES = {"date": pa.date32(), "timestamp": pa.timestamp("us", "UTC"), "timestamp_ntz": pa.timestamp("us")}
-TYPES = INTEGERS | FLOATS | TIMES | {"boolean": pa.bool_(), "string": pa.string()}
 
 # Spark may move earlier times to another calendar, and it writes later years with a sign.
 FIRST_DAY, LAST_DAY = date(1900, 1, 2), date(9999, 12, 31)
@@ -28,9 +24,9 @@ def arrow_type(sql_type: str) -> pa.DataType:
         return pa.decimal128(int(decimal[1]), int(decimal[2]))
     if array := re.fullmatch(r"array<(\w+)>", sql_type):
         return pa.list_(arrow_type(array[1]))
-    if sql_type not in TYPES:
+    if sql_type not in SCALAR_TYPES:
         raise NeedsSpark(f"a value is of type {sql_type}")
-    return TYPES[sql_type]
+    return SCALAR_TYPES[sql_type]
 
 
 def constant(value: Any, kind: pa.DataType) -> Values:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial, wraps
+from functools import wraps
 
 import numpy as np
 import pandas as pd
@@ -25,22 +25,24 @@ from sparkeval.spark.plans import NeedsSpark
 TableParts = Iterator[tuple[str, pd.DataFrame]]
 
 
-def _or_through_spark[Found](work: Callable[[DataFrame, Request], Found]) -> Callable[[DataFrame, Request], Found]:
+def _or_through_spark[Found](
+    work: Callable[[DataFrame, Request, str | None], Found],
+) -> Callable[[DataFrame, Request], Found]:
     """Start again with Spark's own scan if a worker meets something in a file that it cannot be sure of."""
 
     @wraps(work)
     def either_way(frame: DataFrame, request: Request) -> Found:
         try:
-            return work(frame, request)
+            return work(frame, request, None)
         except NeedsSpark as why:
-            request = replace(request, needs_spark=str(why))
-        return work(frame, request)
+            reason = str(why)
+        return work(frame, request, reason)
 
     return either_way
 
 
 @_or_through_spark
-def assess(frame: DataFrame, request: Request) -> Assessment:
+def assess(frame: DataFrame, request: Request, needs_spark: str | None) -> Assessment:
     """Compute every table that the request asks for, with one scan of the frame and one to sample it.
 
     Raises InputError for a missing value, an unexpected label, too many slices or a check that cannot apply.
@@ -51,12 +53,13 @@ def assess(frame: DataFrame, request: Request) -> Assessment:
     paired, sliced = request.baseline is not None and len(models) > 1, bool(request.slices.slicings)
     require_scopes(request.checks, sliced=sliced, paired=paired)
     search = request.search if set(names) - set(request.thresholds) else None
-    keep = partial(request.task.keep_for_tests, _baseline_first(models, request)) if paired else None
-    with scanned(frame, request, models, reused=bool(search or sliced), keep=keep) as scan:
+    kept = [model.deciding_column for model in models] if paired else []
+    with scanned(frame, request, needs_spark, models, reused=bool(search or sliced), kept=kept) as scan:
         if search:
             models = scan.with_thresholds(models, search)
         wanted = {ALL_ROWS: [_with_curves(model, request) for model in models]}
-        found = scan.summaries(models, wanted | ({FOLDS: [m.summarisers() for m in models]} if request.fold else {}))
+        wanted |= {FOLDS: [model.summarisers() for model in models]} if request.fold else {}
+        found = scan.summaries(models, wanted, request.task.paired_effects if paired else None)
         totals = found.of[names[0], ALL_ROWS][0].totals(None)
         if not totals.counts.total.any():
             raise InputError(f"Every weight in {request.shown_as.get(str(request.weight))!r} is 0. Check the column.")
@@ -66,7 +69,7 @@ def assess(frame: DataFrame, request: Request) -> Assessment:
             parts += _slice_tables(scan, models, found, [rows for name, rows in parts if name == "metrics"])
         if paired:
             compared = _baseline_first(models, request)
-            parts.append(("comparisons", comparison_rows(request, compared, scan.counted, not totals.unweighted[0])))
+            parts.append(("comparisons", comparison_rows(request, compared, scan.counted, found.returned, totals)))
     tables = stacked(parts)
     tables |= stacked(("checks", outcomes(check, tables, request.baseline)) for check in request.checks)
     for rows in tables.values():
@@ -76,14 +79,14 @@ def assess(frame: DataFrame, request: Request) -> Assessment:
 
 
 @_or_through_spark
-def measure(frame: DataFrame, request: Request) -> dict[str, list[float | None]]:
+def measure(frame: DataFrame, request: Request, needs_spark: str | None) -> dict[str, list[float | None]]:
     """Compute only the request's `metric` for each model: one value per non-empty fold, or one if there are no folds.
 
     A value is None where the metric is undefined.
     """
     models, grouping = assessors(request, frame.schema, usual=False), FOLDS if request.fold else ALL_ROWS
     values = {}
-    with scanned(frame, request, models) as scan:
+    with scanned(frame, request, needs_spark, models) as scan:
         found = scan.summaries(models, {grouping: [model.summarisers() for model in models]})
         for model in models:
             summaries = found.of[model.name, grouping]

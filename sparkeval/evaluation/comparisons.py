@@ -2,53 +2,42 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from pyspark.sql import DataFrame
 
 from sparkeval.counts.chunks import Chunk
 from sparkeval.counts.engine import Counted
-from sparkeval.counts.placements import Placements, Ranks, ranked
+from sparkeval.counts.plan import Series
+from sparkeval.counts.returns import Returns
 from sparkeval.evaluation.request import Request
 from sparkeval.metrics.counts import Floats
 from sparkeval.metrics.paired import PairedTest, delong, holm, mcnemar, moments
+from sparkeval.metrics.totals import SeriesTotals
+from sparkeval.spark.mapreduce import collect_payloads
 lazy from sparkeval.evaluation.tasks.base import Assessor
 
 
-class RankedRows(NamedTuple):
-    """A chunk's rows of one class: their ranks under each model, and their weights."""
-
-    positive: bool
-    ranks: list[Ranks]
-    amounts: tuple[Floats | None, Floats | None]
-
-
-def comparison_rows(request: Request, models: Sequence[Assessor], counted: Counted, weighted: bool) -> pd.DataFrame:
+def comparison_rows(
+    request: Request, models: Sequence[Assessor], counted: Counted, returned: DataFrame | None, totals: SeriesTotals
+) -> pd.DataFrame:
     """The `comparisons` table: one row per model and test, with Holm's correction across the models."""
     table = pd.DataFrame(
         {"model": rival.name, "baseline": models[0].name, "metric": metric}
         | (PairedTest(test.difference, note=request.dependent) if request.dependent else test)._asdict()
-        for rival, tests in zip(models[1:], request.task.paired_tests(models, counted, weighted), strict=True)
+        for rival, tests in zip(models[1:], request.task.paired_tests(models, counted, returned, totals), strict=True)
         for metric, test in tests.items()
     )
     return table.assign(p_adjusted=table.groupby("metric")["p_value"].transform(lambda p: holm(p.to_numpy())))
 
 
-def ranked_by_class(models: Sequence[Assessor], chunk: Chunk, is_positive: NDArray[np.bool_]) -> list[RankedRows]:
-    """What the scan must keep of a chunk for `delong_and_mcnemar`."""
-    by_class = {positive: np.flatnonzero(is_positive == positive) for positive in (True, False)}
-    return [
-        RankedRows(positive, [ranked(chunk.scores[m.column].take(rows))[1] for m in models], chunk.amounts(rows))
-        for positive, rows in by_class.items()
-    ]
-
-
-def delong_and_mcnemar(models: Sequence[Assessor], counted: Counted, weighted: bool) -> list[dict[str, PairedTest]]:
+def delong_and_mcnemar(
+    models: Sequence[Assessor], counted: Counted, returned: DataFrame | None, totals: SeriesTotals
+) -> list[dict[str, PairedTest]]:
     """For each binary model after the baseline, DeLong's test of ROC AUC and McNemar's test of the error rate."""
-    thresholds = {model.first: model.threshold for model in models}
-    by_model = counted.sum_over_chunks(partial(_difference_moments, list(thresholds)), thresholds)
+    blocks = counted.over_chunks(partial(_difference_moments, models, totals), [returned])
+    by_model, weighted = np.sum(list(collect_payloads(blocks)), axis=0), not totals.unweighted[0]
     untested = PairedTest(np.nan, note="one of the models has no threshold")
     return [
         {
@@ -59,15 +48,20 @@ def delong_and_mcnemar(models: Sequence[Assessor], counted: Counted, weighted: b
     ]
 
 
-def _difference_moments(rankings: list[int], kept: list[RankedRows], placements: Placements) -> Floats:
+def _difference_moments(
+    models: Sequence[Assessor], totals: SeriesTotals, chunk: Chunk, returns: Returns
+) -> dict[int, Floats]:
     """The `moments` of each model's differences from the baseline: in errors, then in each class's placements."""
-    sums = np.zeros((len(rankings) - 1, 3, 6))
-    for side, (positive, by_model, amounts) in enumerate(kept, start=1):
-        base, *rivals = ((ranking, positive, row_ranks) for ranking, row_ranks in zip(rankings, by_model, strict=True))
-        base_placed, base_flagged = placements.of(*base), placements.flagged(*base)
-        for number, rival in enumerate(rivals):
-            flags = (base_flagged, placements.flagged(*rival))
-            extra_errors = np.subtract(*(flags if positive else flags[::-1]), dtype=np.float64)
-            sums[number, 0] += moments(extra_errors, *amounts)
-            sums[number, side] = moments(placements.of(*rival) - base_placed, *amounts)
-    return sums
+    sums = np.zeros((len(models) - 1, 3, 6))
+    for side, (positive, others) in enumerate([(True, totals.negatives), (False, totals.positives)], start=1):
+        rows = np.flatnonzero((chunk.classes == 1) == positive)
+        amounts, scores = chunk.amounts(rows), [chunk.scores[model.column].take(rows) for model in models]
+        wrong = [(own >= (model.threshold or 0)) != positive for model, own in zip(models, scores, strict=True)]
+        base, *rivals = (
+            returns.effects(Series(model.first, 0, ()), positive, own)[0]
+            for model, own in zip(models, scores, strict=True)
+        )
+        for number, placed in enumerate(rivals):
+            sums[number, 0] += moments(np.subtract(wrong[number + 1], wrong[0], dtype=np.float64), *amounts)
+            sums[number, side] = moments((placed - base) / (others[0] or 1), *amounts)
+    return {0: sums}

@@ -37,7 +37,6 @@ class Request:
     `metric` ranks slices. `metrics` are reported besides the default ones.
     `dependent` says why the rows are not independent, if they are not, which rules out intervals and tests.
     `shown_as` gives the user's name for a column, for messages.
-    `needs_spark` says why the workers must not read the frame's files themselves, once that has been found.
     """
 
     task: Task
@@ -56,7 +55,6 @@ class Request:
     dependent: str | None = None
     drop_missing: bool = False
     shown_as: Mapping[str, str] = field(default_factory=dict)
-    needs_spark: str | None = None
 
     @property
     def search(self) -> ThresholdSearch | None:
@@ -88,4 +86,4 @@ class Assessment(NamedTuple):
 
     tables: dict[str, pd.DataFrame]
     thresholds: dict[str, float | None]
-    read_by: str = "spark"
+    read_by: str

@@ -11,7 +11,7 @@ import numpy as np
 from pyspark.sql import DataFrame, functions as F
 from pyspark.sql.types import StructType
 
-from sparkeval.counts.engine import Counted, Keep, count
+from sparkeval.counts.engine import Counted, EffectsOf, count
 from sparkeval.counts.plan import CountPlan
 from sparkeval.counts.tally import Tally
 from sparkeval.errors import InputError
@@ -33,6 +33,7 @@ class Summaries(NamedTuple):
     class_names: list[str]
     dropped_rows: int
     slices: int
+    returned: DataFrame | None
 
 
 def most_slices(rankings: int) -> int:
@@ -53,20 +54,26 @@ def assessors(request: Request, schema: StructType | None = None, *, usual: bool
 
 @contextmanager
 def scanned(
-    frame: DataFrame, request: Request, models: Sequence[Assessor], *, reused: bool = False, keep: Keep = None
+    frame: DataFrame,
+    request: Request,
+    needs_spark: str | None,
+    models: Sequence[Assessor],
+    *,
+    reused: bool = False,
+    kept: Sequence[str] = (),
 ) -> Iterator[Scan]:
-    """Cut the frame into pieces for the request. `reused` and `keep` are passed to `count`."""
+    """Cut the frame into pieces for the request. `count` and `CountPlan` describe the other arguments."""
     label, slices = request.labels.column, request.slices
     groupings = [(), *([(request.fold,)] if request.fold else [])]
     groupings += [tuple(slices.columns[name] for name in slicing) for slicing in slices.slicings]
     rankings = tuple(ranking for model in models for ranking in model.rankings())
-    plan = CountPlan(label, request.labels.held, rankings, tuple(groupings), request.weight, MOST_SLICES)
+    plan = CountPlan(label, request.labels.held, rankings, tuple(groupings), request.weight, MOST_SLICES, tuple(kept))
     columns = {name: F.col(name) for name in (label, *plan.keys)}
     columns |= {request.weight: F.col(request.weight).cast("double")} if request.weight else {}
     for model in models:
         columns |= model.columns(F.col(label))
     frame = frame.select(*(values.alias(name) for name, values in columns.items()))
-    counting = count(frame, plan, reused=reused, keep=keep, needs_spark=request.needs_spark)
+    counting = count(frame, plan, reused=reused, needs_spark=needs_spark)
     with counting as counted, np.errstate(all="ignore"):
         yield Scan(counted, request)
 
@@ -85,21 +92,28 @@ class Scan:
 
     def with_thresholds(self, models: Sequence[Assessor], search: ThresholdSearch) -> list[Assessor]:
         """Run one job that tries every distinct score as a threshold, and return the models with their best ones."""
-        candidates, tally = self.counted.summarise([ALL_ROWS], search)
+        candidates, tally, _ = self.counted.summarise([ALL_ROWS], search)
         self._validate(tally)
         by_ranking = defaultdict(list)
         for series, candidate in candidates:
             by_ranking[series.ranking].append(candidate)
         return [model.with_searched_threshold(search, by_ranking[model.first]) for model in models]
 
-    def summaries(self, models: Sequence[Assessor], wanted: Mapping[int, Sequence[Sequence[Summariser]]]) -> Summaries:
+    def summaries(
+        self,
+        models: Sequence[Assessor],
+        wanted: Mapping[int, Sequence[Sequence[Summariser]]],
+        effects: EffectsOf | None = None,
+    ) -> Summaries:
         """Run one job. `wanted` maps each grouping to compute to a list of summarisers for each model."""
         summarisers = {
             (ranking, grouping): summariser
             for grouping, by_model in wanted.items()
             for ranking, summariser in enumerate(chain.from_iterable(by_model))
         }
-        found, tally = self.counted.summarise(wanted, lambda series, counts: summarisers[series[:2]](counts))
+        found, tally, returned = self.counted.summarise(
+            wanted, lambda series, counts: summarisers[series[:2]](counts), effects
+        )
         class_names, slices = self._validate(tally)
         partials = defaultdict(list)
         for (ranking, grouping, key), partial in found:
@@ -110,7 +124,7 @@ class Scan:
             for grouping in wanted
             for model in models
         }
-        return Summaries(by_model, class_names, tally.dropped, slices)
+        return Summaries(by_model, class_names, tally.dropped, slices, returned)
 
     def _validate(self, tally: Tally) -> tuple[list[str], int]:
         """Validate what the scan saw. Return the class names and the approximate number of slices."""

@@ -70,8 +70,8 @@ def _address(location: str) -> tuple[str, dict[str, str] | None]:
 
 def can_write(location: str, table: DeltaTable | None) -> bool:
     """Whether delta-rs can write a table. Spark does it if the table's owner has given it another format."""
-    # With one of these in the path, delta-rs panics as it writes.
-    if {*"[]|"} & {*location}:
+    # With one of these in the path, delta-rs panics as it writes. On a disk, it commits by making a hard link.
+    if {*"[]|"} & {*location} or not (location.startswith(storage.S3) or storage.has_hard_links(location)):
         return False
     return table is None or (table.protocol().min_writer_version <= 2 and not table.metadata().partition_columns)
 

@@ -38,16 +38,20 @@ def publishing(
     run_id = checked("run id", run["run_id"])
     filled = {name: rows for name, rows in tables.items() if not (isinstance(rows, pd.DataFrame) and rows.empty)}
     lake.files.require_writable()
-    if not all(isinstance(rows, pd.DataFrame) for rows in filled.values()):
-        writing.require_delta(lake, spark)
     with replacing.write_lock(lake) as confirm, writing.delta_defaults(spark), step("Writing the results"):
         found = finished.check_run_id(lake, run_id, replace)
+        from_spark = not all(isinstance(rows, pd.DataFrame) for rows in filled.values())
+        if from_spark or not all(
+            delta_log.can_write(lake.tables.path(name), each) for name, each in found.tables.items()
+        ):
+            writing.require_delta(lake, spark)
         if is_replacement := run_id in found.run_ids:
             _prepare_swap(lake, spark, found, run_id, [*filled, "runs"])
             into = replacing.draft(lake, run_id)
         else:
             has_rows = any(delta_log.holds_any(table, [run_id]) for table in found.tables.values())
             if has_rows or run_id in lake.files.pending():
+                writing.require_delta(lake, spark)
                 erase(lake, spark, [run_id])
             lake.files.mark_pending(run_id)
             into = lake

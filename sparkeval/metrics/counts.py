@@ -1,5 +1,6 @@
 """The input of every metric: for each score, the weight of each class that scores at least that much."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -36,6 +37,14 @@ def weighted_sum(terms: NDArray[np.float64 | np.bool], weights: Floats | None) -
     return float(terms.sum() if weights is None else np.einsum("i,i", terms, weights))
 
 
+def search(values: Floats, scores: Floats) -> Indices:
+    """The index of the first value >= each score. Both are in ascending order."""
+    if len(values) and len(scores) and min(values[0], scores[0]) > 0:
+        # Positive doubles have the order of their bits, and NumPy searches integers twice as fast.
+        return values.view(np.int64).searchsorted(scores.view(np.int64))
+    return values.searchsorted(scores)
+
+
 class Confusion(NamedTuple):
     """Confusion counts, as arrays with one element per threshold or per series. Weighted rows count as their weight."""
 
@@ -54,6 +63,19 @@ class Amounts(NamedTuple):
 
     weights: Floats
     squares: Floats
+
+
+class Effects(NamedTuple):
+    """What a row of unit weight adds to a ranking metric, within one range. A row's influence follows from it.
+
+    `positives` and `tied` are for the positives and the negatives at each positive score, and `between` is for the
+    negatives in each gap. `carried` is added to the negatives' and to the positives' effects in every higher range.
+    """
+
+    positives: Floats
+    between: Floats
+    tied: Floats
+    carried: tuple[float, float] = (0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -104,7 +126,7 @@ class ClassScores:
 
     def locate(self, scores: Floats) -> tuple[Indices, Indices]:
         """The index of the first value >= each score, and of the first > it. With no ties, both are the same object."""
-        index = self.values.searchsorted(scores)
+        index = search(self.values, scores)
         tied = self.values.take(index, mode="clip") == scores if len(self.values) else np.False_
         return index, index + tied if tied.any() else index
 
@@ -146,14 +168,19 @@ class Counts:
     def _among_negatives(self) -> tuple[Indices, Indices]:
         return self.negative.locate(self.positive.values)
 
-    def among_other(self, positive: bool) -> tuple[Indices, Indices]:
-        """What `locate` would give for one class's scores among the other class's. Both follow from one search."""
-        if positive:
-            return self._among_negatives
-        at_least, over = self._among_negatives
-        size = len(self.negative.values)
-        below = np.bincount(over, minlength=size + 1)[:size].cumsum()
-        return below, below if over is at_least else np.bincount(at_least, minlength=size + 1)[:size].cumsum()
+    def effects_at(self, scores: Floats, positive: bool, effects: Sequence[Effects]) -> Floats:
+        """Each metric's effects for one class at these ascending scores. Those of rows with no weight are arbitrary."""
+        found = np.zeros((len(effects), len(scores)))
+        if not positive and self.negatives_tied:
+            at, over = self.positive.locate(scores)
+        else:
+            at = over = search(self.positive.values, scores)
+        for row, each in zip(found, effects, strict=True):
+            if len(table := each.positives if positive else each.between):
+                table.take(at, out=row, mode="clip")
+            if over is not at:
+                row[over > at] = each.tied[at[over > at]]
+        return found
 
     @cached_property
     def _negatives(self) -> tuple[Floats, Floats]:
@@ -195,6 +222,21 @@ class Counts:
     @cached_property
     def flagged_over(self) -> Floats:
         return self.tp_over + self.fp_over
+
+    def running_precision(self, tp: Floats, flagged: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each precision, and how an extra positive or negative moves the sum of the first 0, 1, 2... of them."""
+        precision = tp / flagged
+        step = (1 if self.positive.weights is None else self.positive.weights) / flagged
+        # As complex numbers, two running sums take the time of one.
+        running = np.zeros(len(tp) + 1, np.complex128)
+        np.multiply(precision, step, out=running.imag[1:])
+        np.subtract(step, running.imag[1:], out=running.real[1:])
+        np.cumsum(running, out=running)
+        return precision, running.real, running.imag
+
+    @cached_property
+    def precision_at_positives(self) -> tuple[Floats, Floats, Floats]:
+        return self.running_precision(self.tp, self.flagged)
 
     @property
     def total(self) -> float:

@@ -7,7 +7,7 @@ a cumulative sum over all lower scores. Each range starts that sum at zero, and 
 
 import numpy as np
 
-from sparkeval.metrics.counts import Counts, Floats, Indices, Scale
+from sparkeval.metrics.counts import Counts, Effects, Floats, Indices, Scale
 from sparkeval.metrics.declarations import Estimate
 from sparkeval.metrics.intervals import power_sums, shifted, skewed_interval, squares_about, unbiased
 from sparkeval.metrics.totals import SeriesTotals
@@ -17,50 +17,53 @@ from sparkeval.metrics.totals import SeriesTotals
 AREA, RAISED, LOWERED, POSITIVES, NEGATIVES, NEGATIVES_BY_WEIGHT = 0, 1, 2, slice(3, 6), slice(6, 9), slice(9, 12)
 
 
+def step_effects(counts: Counts) -> Effects:
+    """For average precision: how much a positive raises the sum of the precisions, and a negative lowers it."""
+    precision, raised, lowered = counts.precision_at_positives
+    return Effects(precision + raised[1:], lowered, lowered[1:], (lowered[-1], raised[-1]))
+
+
 def step_sums(counts: Counts, scale: Scale) -> Floats:
-    """One range's sums for average precision."""
-    precision, raised, lowered = _running_effects(counts, counts.tp, counts.flagged)
-    return _sums(counts, precision, raised[1:], lowered, lowered[1:], raised[-1])
+    return _sums(counts, counts.positive.weigh(counts.precision_at_positives[0]), step_effects(counts))
+
+
+def trapezoid_effects(counts: Counts) -> Effects:
+    """For `pr_auc`, whose sum has two precisions for each positive."""
+    return _trapezoid(counts)[1]
 
 
 def trapezoid_sums(counts: Counts, scale: Scale) -> Floats:
-    """For `pr_auc`. Each precision is averaged with the one just above its score, which tied rows do not affect."""
+    return _sums(counts, *_trapezoid(counts)) / [2, 2, 2, *[1, 2, 4] * 3]
+
+
+def _trapezoid(counts: Counts) -> tuple[float, Effects]:
+    """Each precision is added to the one just above its score, which tied rows do not affect."""
     tp_over, flagged_over = counts.tp_over, counts.flagged_over
-    if len(tp_over) and flagged_over[-1] == 0:
+    if is_top := len(tp_over) and flagged_over[-1] == 0:
         # The curve starts at a precision of 1, which no row moves.
         tp_over, flagged_over = np.append(tp_over[:-1], 1.0), np.append(flagged_over[:-1], 1.0)
-    precision, raised, lowered = _running_effects(counts, counts.tp, counts.flagged)
-    over, raised_over, lowered_over = _running_effects(counts, tp_over, flagged_over)
-    if len(tp_over) and counts.flagged_over[-1] == 0:
+    precision, raised, lowered = counts.precision_at_positives
+    both, raised_over, lowered_over = counts.running_precision(tp_over, flagged_over)
+    if is_top:
         lowered_over[-1] = lowered_over[-2]
-    at_ties = lowered[1:] + lowered_over[:-1]
-    last = raised[-1] + raised_over[-1]
-    sums = _sums(counts, precision + over, raised[1:] + raised_over[:-1], lowered + lowered_over, at_ties, last)
-    return sums / [2, 2, 2, *[1, 2, 4] * 3]
+    both += precision
+    between, carried = lowered + lowered_over, raised[-1] + raised_over[-1]
+    tied = lowered[1:] + lowered_over[:-1] if counts.negatives_tied else between[1:]
+    effects = Effects(both + raised[1:] + raised_over[:-1], between, tied, (between[-1], carried))
+    return counts.positive.weigh(both), effects
 
 
-def _running_effects(counts: Counts, tp: Floats, flagged: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each precision, and the effect of an extra positive or negative on the sum of the first 0, 1, 2... of them."""
-    precision = tp / flagged
-    step = (1 if counts.positive.weights is None else counts.positive.weights) / flagged
-    running = np.zeros((2, len(tp) + 1))
-    np.multiply(precision, step, out=running[1, 1:])
-    np.subtract(step, running[1, 1:], out=running[0, 1:])
-    np.cumsum(running, axis=1, out=running)
-    return precision, running[0], running[1]
-
-
-def _sums(counts: Counts, precision: Floats, raised: Floats, between: Floats, at_ties: Floats, last: float) -> Floats:
-    groups = [(between, counts.negatives_between)]
+def _sums(counts: Counts, area: float, effects: Effects) -> Floats:
+    groups = [(effects.between, counts.negatives_between)]
     if tied := counts.negatives_tied:
-        groups.append((at_ties, tied))
+        groups.append((effects.tied, tied))
     by_square, by_weight = np.zeros((2, 3))
     for lowered, (weights, squares) in groups:
         sums = power_sums(lowered, squares)
         by_square += sums
         by_weight += sums if weights is squares else power_sums(lowered, weights)
-    of_positives = power_sums(precision + raised, counts.positive.squares)
-    return np.concatenate([[counts.positive.weigh(precision), last, between[-1]], of_positives, by_square, by_weight])
+    of_positives = power_sums(effects.positives, counts.positive.squares)
+    return np.concatenate([[area, *effects.carried[::-1]], of_positives, by_square, by_weight])
 
 
 def merge_ranges(ranges: Floats, starts: Indices) -> Floats:

@@ -40,7 +40,7 @@ def _log_loss_sums(counts: Counts, scale: Scale) -> Floats:
     """Probabilities are clipped as in scikit-learn, so that one mistake at 0 or 1 does not make the loss infinite."""
 
     def loss(probability: Floats) -> Floats:
-        return -np.log(np.minimum(np.maximum(probability, scale.epsilon), 1 - scale.epsilon))
+        return -np.log(probability.clip(scale.epsilon, 1 - scale.epsilon))
 
     return _loss_sums(loss, counts, scale.units)
 

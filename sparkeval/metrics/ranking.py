@@ -4,7 +4,7 @@ import numpy as np
 
 from sparkeval.metrics import precision_areas
 from sparkeval.metrics.at_threshold import NO_POSITIVES, ONE_CLASS
-from sparkeval.metrics.counts import Counts, Floats, Scale
+from sparkeval.metrics.counts import Counts, Effects, Floats, Scale
 from sparkeval.metrics.declarations import Estimate, ScoreMetric, declare
 from sparkeval.metrics.intervals import Interval, normal, power_sums, skewed_interval, squares_about, unbiased
 from sparkeval.metrics.totals import SeriesTotals, are_equal
@@ -15,16 +15,20 @@ UNSEEN_MISPLACEMENT = 0.12
 NORMAL_FROM_ROWS, NORMAL_MARGIN = 40, 0.15
 
 
-def _placement_sums(counts: Counts, scale: Scale) -> Floats:
-    """The numerator of ROC AUC, then each class's `power_sums` of placements, by squared weight.
-
-    Here a placement is the other class's weight that a row is correctly ordered against, with a tie counting half.
-    """
+def placements(counts: Counts) -> Effects:
+    """A row's placement is the other class's weight that it is correctly ordered against, with a tie counting half."""
     beaten = counts.negative.total - counts.fp
-    of_negatives = power_sums(counts.tp_between, counts.negatives_between.squares)
+    if not counts.negatives_tied:
+        return Effects(beaten, counts.tp_between, counts.tp)
+    return Effects(beaten + (counts.fp - counts.fp_over) / 2, counts.tp_between, (counts.tp + counts.tp_over) / 2)
+
+
+def _placement_sums(counts: Counts, scale: Scale) -> Floats:
+    """The numerator of ROC AUC, then each class's `power_sums` of placements, by squared weight."""
+    beaten, between, at_ties, _ = placements(counts)
+    of_negatives = power_sums(between, counts.negatives_between.squares)
     if tied := counts.negatives_tied:
-        beaten += (counts.fp - counts.fp_over) / 2
-        of_negatives += power_sums((counts.tp + counts.tp_over) / 2, tied.squares)
+        of_negatives += power_sums(at_ties, tied.squares)
     return np.concatenate([[counts.positive.weigh(beaten)], power_sums(beaten, counts.positive.squares), of_negatives])
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.parquet as pq
+from pyarrow.dataset import ParquetFileFormat
 from pyspark.sql import Column, DataFrame, functions as F
 from pyspark.sql.pandas.functions import arrow_udf
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -24,6 +24,7 @@ from sparkeval.spark.columns import column, nested_fields
 from sparkeval.spark.dtypes import NO_FRACTION, WIDER, in_spark_type, is_shown_as_text
 from sparkeval.spark.parallel import in_parallel
 
+PARQUET = ParquetFileFormat(coerce_int96_timestamp_unit="us")
 MICROSECONDS = {"s": 1_000_000, "ms": 1_000, "us": 1}
 # The types that Spark itself uses for the numeric types that it lacks.
 WIDENED = WIDER | {pa.uint8(): pa.int16(), pa.uint16(): pa.int32()}
@@ -53,8 +54,7 @@ def read_parquet(location: Location, options: ReadOptions) -> Source:
 def _schema(system: Any, file: str) -> pa.Schema:
     path = file.removeprefix(storage.S3)
     try:
-        with pq.ParquetFile(path, filesystem=system, coerce_int96_timestamp_unit="us") as opened:
-            return opened.schema_arrow.remove_metadata()
+        return PARQUET.inspect(path, system).remove_metadata()
     except OSError, pa.ArrowException:
         raise unreadable(file, "parquet") from None
 

@@ -16,6 +16,11 @@ from pyspark.ml.linalg import Vector
 UNCONVERTIBLE = (pa.ArrowException, OverflowError, TypeError, ValueError)
 MOST_DIGITS = 38
 NO_FRACTION = r"\.0+$"
+# Arrow's type for each of these SQL types.
+INTEGERS = {"tinyint": pa.int8(), "smallint": pa.int16(), "int": pa.int32(), "bigint": pa.int64()}
+FLOATS = {"float": pa.float32(), "double": pa.float64()}
+TIMES = {"date": pa.date32(), "timestamp": pa.timestamp("us", "UTC"), "timestamp_ntz": pa.timestamp("us")}
+SCALAR_TYPES = INTEGERS | FLOATS | TIMES | {"boolean": pa.bool_(), "string": pa.string()}
 WIDER = {
     pa.uint8(): pa.int64(),
     pa.uint16(): pa.int64(),

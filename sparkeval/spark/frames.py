@@ -10,17 +10,11 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from sparkeval.spark import private
-from sparkeval.spark.dtypes import arrow_column
+from sparkeval.spark.dtypes import SCALAR_TYPES, arrow_column
 from sparkeval.spark.settings import temporary_settings
 from sparkeval.tables import TABLES
 
-ARROW_TYPES = {
-    "string": pa.string(),
-    "double": pa.float64(),
-    "int": pa.int32(),
-    "bigint": pa.int64(),
-    "boolean": pa.bool_(),
-    "timestamp": pa.timestamp("us", "UTC"),
+ARROW_TYPES = SCALAR_TYPES | {
     "array<string>": pa.list_(pa.string()),
     "array<double>": pa.list_(pa.float64()),
     "map<string,string>": pa.map_(pa.string(), pa.string()),
@@ -75,6 +69,15 @@ def is_local(frame: DataFrame) -> bool:
     return (frame.sparkSession.conf.get("spark.master", None) or "").partition("[")[0] == "local"
 
 
+def in_this_jvm(frame: DataFrame) -> bool:
+    """Whether the frame's tasks run in the JVM that this process is attached to, and so on this machine."""
+    return private.reaches_jvm(frame) and is_local(frame)
+
+
+def _drives_a_cluster(frame: DataFrame) -> bool:
+    return private.reaches_jvm(frame) and not is_local(frame)
+
+
 def outgrows_memory(frame: DataFrame, size: float) -> bool:
     """Whether `size` bytes would take much of the memory that the executors have for cached data."""
     return private.reaches_jvm(frame) and size > MOST_OF_THE_MEMORY * private.storage_memory(frame)
@@ -99,10 +102,10 @@ def release(*frames: DataFrame) -> None:
     """Free what `cached` kept. The frames stay readable, so a local checkpoint is left for the garbage collector."""
     for frame in frames:
         frame.unpersist()
-        if private.reaches_jvm(frame) and not is_local(frame):
+        if _drives_a_cluster(frame):
             private.drop_cached_rows(frame)
 
 
 def without_plan(frame: DataFrame) -> DataFrame:
     """The same rows. A sort of them would otherwise send the whole plan, with any models in it, to every later task."""
-    return private.without_plan(frame) if private.reaches_jvm(frame) and not is_local(frame) else frame
+    return private.without_plan(frame) if _drives_a_cluster(frame) else frame

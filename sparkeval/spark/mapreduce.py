@@ -3,13 +3,15 @@
 A shuffle block is a row of `stream`, `key` and a pickled `payload`. Streams let one map feed several reducers.
 """
 
+import gc
 import itertools
 import pickle
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import reduce
+from dataclasses import dataclass
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,8 +22,7 @@ from pyspark.sql import DataFrame
 lazy from pyspark.core.files import SparkFiles
 
 from sparkeval.errors import InputError
-from sparkeval.spark import private
-lazy from sparkeval.spark.frames import is_local
+lazy from sparkeval.spark.frames import in_this_jvm
 
 Batches = Iterable[pa.RecordBatch]
 
@@ -31,6 +32,7 @@ MOST_BUFFERED_BYTES = 128 << 20
 CHUNK_BYTES = 16 << 20
 # In `aggregate`, the driver receives one state from each task.
 MOST_TASKS = 64
+TASKS_PER_CORE = 4
 
 
 class Emitted(NamedTuple):
@@ -40,7 +42,8 @@ class Emitted(NamedTuple):
     payloads: Mapping[int, object]
 
 
-type Reducer = Callable[[int, int, Iterator[Any]], Emitted]
+type Mapper = Callable[[Batches], Iterable[Emitted]]
+type Reducer = Callable[[int, int, Iterator[Any]], Iterable[Emitted]]
 
 
 class _InFile(NamedTuple):
@@ -53,38 +56,47 @@ class _InFile(NamedTuple):
         return _read_payload, (self.path, self.offset)
 
 
-@contextmanager
-def shared_folder(frame: DataFrame) -> Iterator[str | None]:
-    """A temporary folder that every task can reach, or None unless the session is on one machine.
+@dataclass(frozen=True)
+class Shuffle:
+    """How payloads pass between tasks: inside the shuffle blocks, or else as files in a `folder`.
 
-    With payloads there, the shuffle carries only their places, and the JVM does not copy and compress them.
+    With a folder, the JVM does not copy and compress them. But the blocks are then too small for Spark to see how many
+    `tasks` they need.
     """
-    if not (private.reaches_jvm(frame) and is_local(frame)):
-        yield None
+
+    folder: str | None = None
+    tasks: int | None = None
+
+    def map(self, frame: DataFrame, mapper: Mapper) -> DataFrame:
+        """Call `mapper` on each partition's batches, and return its output as a frame of shuffle blocks."""
+        folder = self.folder
+        return frame.mapInArrow(lambda batches: _encoded(_kept_in(folder, mapper(batches)), batches), SHUFFLE_BLOCKS)
+
+    def reduce(self, blocks: DataFrame, reducer: Reducer) -> DataFrame:
+        """Shuffle, and call `reducer(stream, key, payloads)` on each group. It must emit something."""
+
+        def reduce_group(group: pa.Table) -> pa.Table:
+            stream, key = (group[name][0].as_py() for name in ("stream", "key"))
+            return pa.Table.from_batches(_encoded(_kept_in(self.folder, reducer(stream, key, _payloads(group)))))
+
+        spread = blocks.repartition(self.tasks, "stream", "key") if self.tasks else blocks
+        return spread.groupBy("stream", "key").applyInArrow(reduce_group, SHUFFLE_BLOCKS)
+
+
+@contextmanager
+def fastest_shuffle(frame: DataFrame, keys: int) -> Iterator[Shuffle]:
+    """A shuffle for about this many keys of much work each. It has a folder if the session is on one machine."""
+    if not in_this_jvm(frame):
+        yield Shuffle()
         return
+    tasks = TASKS_PER_CORE * frame.sparkSession.sparkContext.defaultParallelism if keys > 1 else None
     # This is under `spark.local.dir`, and Spark removes it even if this process is killed.
     with tempfile.TemporaryDirectory(dir=SparkFiles.getRootDirectory(), ignore_cleanup_errors=True) as folder:
-        yield folder
+        yield Shuffle(folder, tasks)
 
 
-def map_partitions(
-    frame: DataFrame, mapper: Callable[[Batches], Iterable[Emitted]], folder: str | None = None
-) -> DataFrame:
-    """Call `mapper` on each partition's batches, and return its output as a frame of shuffle blocks.
-
-    Given a `shared_folder`, the payloads are kept there.
-    """
-    return frame.mapInArrow(lambda batches: _encoded(_kept_in(folder, mapper(batches)), batches), SHUFFLE_BLOCKS)
-
-
-def reduce_by_key(blocks: DataFrame, reducer: Reducer, folder: str | None = None) -> DataFrame:
-    """Shuffle, and call `reducer(stream, key, payloads)` on each group. Its output is kept like a mapper's."""
-
-    def reduce_group(group: pa.Table) -> pa.Table:
-        stream, key = (group[name][0].as_py() for name in ("stream", "key"))
-        return pa.Table.from_batches(_encoded(_kept_in(folder, [reducer(stream, key, _payloads(group))])))
-
-    return blocks.groupBy("stream", "key").applyInArrow(reduce_group, SHUFFLE_BLOCKS)
+def map_partitions(frame: DataFrame, mapper: Mapper) -> DataFrame:
+    return Shuffle().map(frame, mapper)
 
 
 def collect_payloads(blocks: DataFrame) -> Iterator[Any]:
@@ -153,6 +165,7 @@ def _encoded(output: Iterable[Emitted], unread: Batches = ()) -> Iterator[pa.Rec
 
     Linux can stall a loopback connection forever when both ends write a lot while one of them is not reading.
     """
+    _freeze_imports()
     with tempfile.SpooledTemporaryFile(MOST_BUFFERED_BYTES) as buffer:
         written = []
         for stream, payloads in output:
@@ -167,6 +180,12 @@ def _encoded(output: Iterable[Emitted], unread: Batches = ()) -> Iterator[pa.Rec
             data = [None, pa.py_buffer(offsets), pa.py_buffer(buffer.read(offsets[-1]))]
             columns = {"stream": pa.array([stream] * len(keys), pa.int32()), "key": pa.array(keys, pa.int64())}
             yield pa.record_batch(columns | {"payload": pa.Array.from_buffers(pa.binary(), len(keys), data)})
+
+
+@cache
+def _freeze_imports() -> None:
+    """Spark collects a worker's garbage after each task, and would spend 50 ms each time on the imported modules."""
+    gc.freeze()
 
 
 def _payloads(blocks: pa.Table) -> Iterator[Any]:

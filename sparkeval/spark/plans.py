@@ -36,7 +36,7 @@ class Term:
 
     @property
     def children(self) -> list[Term]:
-        return list(map(Term, _items(self._java.children())))
+        return list(map(Term, private.items(self._java.children())))
 
     @property
     def column(self) -> int:
@@ -52,7 +52,7 @@ class Term:
     def value(self) -> Any:
         """A literal's value, or a list of the values in an array literal or in an `InSet`."""
         if self.operator == "InSet":
-            return list(map(_plain, _items(self._java.hset().toVector())))
+            return list(map(_plain, private.items(self._java.hset().toVector())))
         value = self._java.value()
         if value is not None and self.type.startswith("array"):
             return list(map(_plain, value.toObjectArray(self._java.dataType().elementType())))
@@ -86,12 +86,14 @@ class PlainScan:
         # Planning is slow for a complex frame, so look at the frame as it was written first.
         _require_one_table(self._query.analyzed())
         node = self._query.sparkPlan()
-        self.output = [each.exprId().id() for each in _items(node.output())]
+        self.output = [each.exprId().id() for each in private.items(node.output())]
         self.steps: list[Term | list[Term]] = []
         while (kind := node.getClass().getSimpleName()) != "FileSourceScanExec":
             if kind not in ("FilterExec", "ProjectExec"):
                 raise NeedsSpark(f"the plan has {node.nodeName()}")
-            step = Term(node.condition()) if kind == "FilterExec" else list(map(Term, _items(node.projectList())))
+            step = (
+                Term(node.condition()) if kind == "FilterExec" else list(map(Term, private.items(node.projectList())))
+            )
             self.steps.insert(0, step)
             node = node.child()
         self._scan, self._relation = node, node.relation()
@@ -115,7 +117,7 @@ class PlainScan:
         stored = json.loads(_as_stored(format, required).json())["fields"]
         if any(SPECIAL_METADATA & field["metadata"].keys() for field in stored):
             raise NeedsSpark("a column has a field id or a default value")
-        output, partitions = _items(self._scan.output()), self._relation.partitionSchema().size()
+        output, partitions = private.items(self._scan.output()), self._relation.partitionSchema().size()
         places = [*(field["name"] for field in stored), *range(partitions)]
         if len(places) != len(output) or not required.diff(self._relation.dataSchema()).isEmpty():
             raise NeedsSpark("the scan reads part of a struct, or a file's metadata")
@@ -131,7 +133,7 @@ def _require_one_table(node: Any) -> None:
     format = node.relation().fileFormat()
     if (name := format.getClass().getName()) not in (PARQUET, DELTA):
         raise NeedsSpark("the files are not Parquet")
-    features = _items(format.protocol().readerFeatureNames().toVector()) if name == DELTA else []
+    features = private.items(format.protocol().readerFeatureNames().toVector()) if name == DELTA else []
     if unknown := sorted(set(features) - READABLE_FEATURES):
         raise NeedsSpark(f"the table has the feature {unknown[0]}")
 
@@ -139,10 +141,6 @@ def _require_one_table(node: Any) -> None:
 def _as_stored(format: Any, schema: Any) -> Any:
     """The schema with the names that its columns have in the files."""
     return format.prepareSchemaForRead(schema) if format.getClass().getName() == DELTA else schema
-
-
-def _items(sequence: Any) -> list[Any]:
-    return [sequence.apply(index) for index in range(sequence.size())]
 
 
 def _plain(value: Any) -> Any:

@@ -129,7 +129,7 @@ def rows_in_a_tree(forest: Any) -> int:
 
 def bytes_in_sources(frame: DataFrame) -> int:
     """The size of the files and tables that the frame reads, found with no scan. PySpark only prints such estimates."""
-    leaves = _as_java_list(query_execution(frame).analyzed().collectLeaves())
+    leaves = items(query_execution(frame).analyzed().collectLeaves())
     return sum(leaf.relation().sizeInBytes() for leaf in leaves if leaf.nodeName() == "LogicalRelation")
 
 
@@ -169,7 +169,7 @@ def mean_logistic_regression(models: Sequence[Any]) -> Model:
 
 def storage_memory(frame: DataFrame) -> int:
     """The bytes that the executors have for cached data. PySpark's status tracker knows nothing of executors."""
-    listed = _as_java_list(frame.sparkSession.sparkContext._jsc.sc().statusStore().executorList(True))
+    listed = items(frame.sparkSession.sparkContext._jsc.sc().statusStore().executorList(True))
     memory = {each.id(): each.maxMemory() for each in listed}
     # In local mode, the driver is the only executor.
     driver = memory.pop("driver", 0)
@@ -211,7 +211,6 @@ def barrier_slots(frame: DataFrame) -> int:
     return max(int(context.maxNumConcurrentTasks(context.resourceProfileManager().defaultResourceProfile())), 1)
 
 
-def _as_java_list(sequence: Any) -> Any:
-    """A Scala sequence in a form that Python can iterate over."""
-    jvm: Any = SparkContext._jvm
-    return jvm.scala.jdk.javaapi.CollectionConverters.asJava(sequence)
+def items(sequence: Any) -> list[Any]:
+    """The elements of a Scala sequence."""
+    return [sequence.apply(index) for index in range(sequence.size())]

@@ -16,6 +16,7 @@ from pyspark.errors import PySparkException, PySparkRuntimeError
 from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
+from sparkeval import storage
 from sparkeval.errors import SparkevalError
 from sparkeval.progress import step
 from sparkeval.spark import private
@@ -38,6 +39,9 @@ DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",
     # Recording the Python line of every column expression costs several round trips to the JVM each.
     "spark.python.sql.dataFrameDebugging.enabled": "false",
+    # Let a Python worker use its freed arrays' memory again. By default glibc returns it, and each page faults anew.
+    "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
 
 # Spark's and Delta's own defaults (200 and 50 partitions) suit a cluster.
@@ -147,8 +151,8 @@ def _extend(conf: SparkConf, name: str, values: list[str]) -> None:
 
 def _apply_s3_defaults(conf: SparkConf) -> None:
     """Take the endpoint and the region from the `AWS_*` variables. Spark's S3 connector reads the keys by itself."""
-    if endpoint := os.environ.get("AWS_ENDPOINT_URL"):
+    if endpoint := storage.endpoint():
         conf.setIfMissing("spark.hadoop.fs.s3a.endpoint", endpoint)
         conf.setIfMissing("spark.hadoop.fs.s3a.path.style.access", "true")
-    if region := os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"):
+    if region := storage.region():
         conf.setIfMissing("spark.hadoop.fs.s3a.endpoint.region", region)

@@ -6,23 +6,21 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from scipy.stats import rankdata
 
 from sparkeval.counts import bundles, ranges, sampling
 from sparkeval.counts.engine import count
-from sparkeval.counts.placements import ranked
-from sparkeval.counts.plan import CountPlan, Ranking
+from sparkeval.counts.plan import CountPlan, Ranking, Series
+from sparkeval.metrics.precision_areas import step_effects
+from sparkeval.metrics.ranking import placements
+from sparkeval.spark.mapreduce import collect_payloads
 
 RANKINGS = (Ranking((("fine", 1),)), Ranking((("tied", 1),)))
 
 
 @pytest.fixture(params=["one level", "bundles"])
-def small_ranges(monkeypatch, request):
+def either_level(small_ranges, monkeypatch, request):
     if request.param == "bundles":
         monkeypatch.setattr(bundles, "MOST_IN_ONE_LEVEL", 1)
-    monkeypatch.setattr(sampling, "SAMPLE_RATE", 0.25)
-    monkeypatch.setattr(ranges, "FEWEST_PER_RANGE", 200)
-    monkeypatch.setattr(ranges, "MOST_PER_RANGE", 400)
 
 
 def rows_of(seed, size=3000):
@@ -44,7 +42,7 @@ def curves(counted):
     def curve(_, counts):
         return np.column_stack([counts.thresholds(), *counts.confusion(counts.thresholds())])
 
-    found, tally = counted.summarise(range(len(counted.plan.groupings)), curve)
+    found, tally, _ = counted.summarise(range(len(counted.plan.groupings)), curve)
     by_series = defaultdict(list)
     for series, points in found:
         by_series[series].append(points)
@@ -60,7 +58,7 @@ def assert_counted(parts, rows, score, weights):
 
 
 @pytest.mark.parametrize(("seed", "weight", "partitions"), [(0, None, 1), (1, "w", 3), (2, None, 7)])
-def test_every_threshold_of_every_series_is_counted_exactly(spark, small_ranges, seed, weight, partitions):
+def test_every_threshold_of_every_series_is_counted_exactly(spark, either_level, seed, weight, partitions):
     rows, plan = rows_of(seed), CountPlan("y", (0, 1), RANKINGS, ((), ("shop",)), weight)
     with count(in_spark(spark, rows, partitions), plan) as counted:
         by_series, tally = curves(counted)
@@ -71,7 +69,7 @@ def test_every_threshold_of_every_series_is_counted_exactly(spark, small_ranges,
         assert_counted(parts, own, ["fine", "tied"][ranking], own[weight].to_numpy() if weight else np.ones(len(own)))
 
 
-def test_repeated_rows_are_counted_by_spark_with_the_same_result(spark, small_ranges):
+def test_repeated_rows_are_counted_by_spark_with_the_same_result(spark, either_level):
     rows = rows_of(3)[["y", "tied"]].round()
     frame = in_spark(spark, rows)
     assert sampling.if_heavily_tied(sampling.draw(frame.select("tied")))
@@ -99,21 +97,32 @@ def test_a_grouping_with_too_many_groups_is_reported_and_the_others_are_counted(
     assert (tally.overflowing, list(by_series)) == ({1}, [(0, 0, ())])
 
 
-def test_placements_are_the_midranks_among_the_other_class(spark, small_ranges):
-    rows = rows_of(5)
+@pytest.mark.parametrize(("score", "weight"), [("tied", "w"), ("fine", None)])
+def test_each_row_gets_its_own_effects_whatever_range_it_went_to(spark, either_level, score, weight):
+    rows = rows_of(5, 1_500).assign(w=lambda rows: rows["w"] - 0.25)
+    plan = CountPlan("y", (0, 1), (Ranking(((score, 1),)),), weight=weight, kept=(score,))
 
-    def keep(chunk):
-        return ranked(chunk.scores["tied"][chunk.classes == 1])[1]
+    def listed(chunk, returns):
+        sides = {positive: chunk.scores[score][chunk.classes == positive] for positive in (False, True)}
+        return {0: [(side, own, returns.effects(Series(0, 0, ()), side, own)) for side, own in sides.items()]}
 
-    def sums(kept, placements):
-        placed = placements.of(0, True, kept)
-        return np.array([placed.sum(), (placed**2).sum(), placements.flagged(0, True, kept).sum()])
-
-    with count(in_spark(spark, rows), CountPlan("y", (0, 1), RANKINGS[1:]), keep=keep) as counted:
-        found = counted.sum_over_chunks(sums, {0: 0.5})
-    scores, positive = rows["tied"].to_numpy(), rows["y"].to_numpy() == 1
-    placed = (rankdata(scores)[positive] - rankdata(scores[positive])) / (~positive).sum()
-    np.testing.assert_allclose(found, [placed.sum(), (placed**2).sum(), (scores[positive] >= 0.5).sum()], rtol=1e-12)
+    with count(in_spark(spark, rows), plan) as counted:
+        summarised = counted.summarise([0], lambda *_: None, lambda _, each: [placements(each), step_effects(each)])
+        found = [
+            side for chunk in collect_payloads(counted.over_chunks(listed, [summarised.returned])) for side in chunk
+        ]
+    scores, y, w = rows[score].to_numpy(), rows["y"].to_numpy(), rows[weight].to_numpy() if weight else np.ones(1_500)
+    reached = scores >= scores[:, None]
+    flagged = np.maximum(reached @ w, 1e-9)
+    precision = reached @ (w * y) / flagged
+    assert sum(len(own) for _, own, _ in found) == len(rows)
+    for positive, own, effects in found:
+        weighs = np.isin(own, scores[(w > 0) & (y == positive)])
+        own, sign = own[weighs], 1 if positive else -1
+        placed = (1 + sign * np.sign(own[:, None] - scores)) / 2 @ (w * (y != positive))
+        moved = (own[:, None] >= scores) @ (w * y * (1 - precision if positive else precision) / flagged)
+        at_own = (scores >= own[:, None]) @ (w * y) / ((scores >= own[:, None]) @ w)
+        np.testing.assert_allclose(effects[:, weighs], [placed, moved + positive * at_own], atol=1e-9)
 
 
 def test_beyond_some_thousands_of_ranges_pieces_grow_no_faster_than_the_rows(spark, monkeypatch):
@@ -127,7 +136,9 @@ def test_beyond_some_thousands_of_ranges_pieces_grow_no_faster_than_the_rows(spa
         rows = rows_of(6, size)
         with count(in_spark(spark, rows, size // 200), CountPlan("y", (0, 1), RANKINGS[:1])) as counted:
             assert_counted(curves(counted)[0][0, 0, ()], rows, "fine", np.ones(size))
-            return counted._by_range(0).count() + (counted._streams(0).count() if counted.bundlings else 0)
+            return counted._by_range(0).count() + (
+                counted.blocks.where("stream = 0").count() if counted.bundlings else 0
+            )
 
     assert blocks(4_000, 100) == 20 * 80
     assert blocks(4_000, 10) <= 20 * 9 + 81 * 9

@@ -12,8 +12,8 @@ from pyspark.sql import functions as F
 
 import sparkeval
 from sparkeval.api.result import RESULT_TABLES
-from sparkeval.counts import ranges, rows as ways, sampling
-from sparkeval.direct import splitting
+from sparkeval.counts import rows as ways, sampling
+from sparkeval.direct import reading, splitting
 from sparkeval.direct.files import files_of
 from sparkeval.direct.reading import Reader
 from sparkeval.spark.plans import NeedsSpark, ScannedFile
@@ -56,16 +56,9 @@ def assert_same_results(monkeypatch):
     return compare
 
 
-@pytest.fixture
-def small_tasks(monkeypatch):
-    monkeypatch.setattr(splitting, "FEWEST_TASK_BYTES", 1)
-    monkeypatch.setattr(sampling, "SAMPLE_RATE", 0.25)
-    monkeypatch.setattr(ranges, "FEWEST_PER_RANGE", 100)
-
-
 @pytest.mark.parametrize("seed", range(2))
 def test_a_delta_table_after_any_changes_and_in_any_version(
-    spark, tmp_path, small_tasks, assert_same_rows, assert_same_results, seed
+    spark, tmp_path, small_ranges, assert_same_rows, assert_same_results, seed
 ):
     random, path = np.random.default_rng(seed), str(tmp_path / "the table")
     features = {"delta.columnMapping.mode": "name", "delta.enableTypeWidening": "true"}
@@ -103,7 +96,7 @@ def test_a_table_that_changes_during_the_job_is_read_as_it_was(spark, tmp_path, 
 
 
 def test_parquet_files_of_many_row_groups_with_classes_in_columns_or_in_an_array(
-    spark, tmp_path, small_tasks, assert_same_results
+    spark, tmp_path, small_ranges, assert_same_results
 ):
     random = np.random.default_rng(0)
     for part in range(3):
@@ -191,3 +184,9 @@ def test_every_row_group_is_in_exactly_one_task(seed):
     tasks = splitting.split(files, random.random(), int(random.integers(1, 9)))
     found = [(part.file.uri, n) for parts in tasks for part in parts for n in part.row_groups(groups[part.file.uri])]
     assert sorted(found) == sorted((name, n) for name, each in groups.items() for n, rows in enumerate(each) if rows)
+
+
+def test_a_batch_of_long_arrays_has_few_rows(spark, tmp_path, read, monkeypatch):
+    monkeypatch.setattr(reading, "MOST_BATCH_VALUES", 1_000)
+    spark.range(0, 60, 1, 1).selectExpr("array_repeat(double(id), 99) AS p").write.parquet(str(tmp_path / "p"))
+    assert list(map(len, read(spark.read.parquet(str(tmp_path / "p")).selectExpr("p[0] AS first")))) == [10] * 6

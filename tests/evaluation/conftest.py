@@ -67,13 +67,3 @@ def scored():
         )
 
     return make
-
-
-@pytest.fixture
-def small_ranges(monkeypatch):
-    """Make a few thousand rows take many ranges, as millions do."""
-    from sparkeval.counts import ranges, sampling
-
-    monkeypatch.setattr(sampling, "SAMPLE_RATE", 0.25)
-    monkeypatch.setattr(ranges, "FEWEST_PER_RANGE", 300)
-    monkeypatch.setattr(ranges, "MOST_PER_RANGE", 600)

@@ -1,3 +1,4 @@
+import errno
 import json
 from pathlib import Path
 
@@ -81,6 +82,16 @@ def test_a_run_is_replaced_in_a_folder_that_only_spark_can_write_to(tmp_path, sp
     publish(lake, "it", 1.0)
     publish(lake, "it", 2.0, replace=True)
     assert list(lake.read_run("it", ["metrics"])["metrics"].value) == [2.0, 2.0]
+
+
+def test_spark_writes_where_the_file_system_has_no_hard_links(tmp_path, spark, publish, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(Path, "hardlink_to", refuse)
+    publish(lake := Lake(tmp_path), "it", 1.0)
+    (commit,) = DeltaTable(lake.tables.path("runs")).history()
+    assert commit["engineInfo"].startswith("Apache-Spark")
 
 
 @pytest.mark.parametrize("brackets", ["[a]", "(a)"])

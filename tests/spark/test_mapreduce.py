@@ -3,7 +3,7 @@ import pytest
 
 from sparkeval.errors import InputError
 from sparkeval.spark import mapreduce
-from sparkeval.spark.mapreduce import Emitted, aggregate, collect_payloads, map_partitions, reduce_by_key
+from sparkeval.spark.mapreduce import Emitted, Shuffle, aggregate, collect_payloads, map_partitions
 
 
 def test_each_key_of_each_stream_gets_all_of_its_payloads(spark):
@@ -13,9 +13,9 @@ def test_each_key_of_each_stream_gets_all_of_its_payloads(spark):
         yield Emitted(4, {})
 
     def reducer(stream, key, payloads):
-        return Emitted(stream, {0: (stream, key, sorted(np.concatenate(list(payloads)).tolist()))})
+        yield Emitted(stream, {0: (stream, key, sorted(np.concatenate(list(payloads)).tolist()))})
 
-    found = collect_payloads(reduce_by_key(map_partitions(spark.range(0, 100, 1, 4), mapper), reducer))
+    found = collect_payloads(Shuffle().reduce(map_partitions(spark.range(0, 100, 1, 4), mapper), reducer))
     assert sorted(found) == [(base, key, list(range(key, 100, base))) for base in (2, 3) for key in range(base)]
 
 
@@ -25,7 +25,7 @@ def test_output_that_outgrows_the_buffer_arrives_whole(spark):
 
     size = mapreduce.MOST_BUFFERED_BYTES
     blocks = map_partitions(spark.range(0, 1, 1, 1), mapper)
-    sums = reduce_by_key(blocks, lambda stream, _, payloads: Emitted(stream, {0: int(next(payloads).sum())}))
+    sums = Shuffle().reduce(blocks, lambda stream, _, payloads: [Emitted(stream, {0: int(next(payloads).sum())})])
     assert sorted(collect_payloads(sums)) == [0, size // 16, size // 8]
 
 

@@ -7,11 +7,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import Column, functions as F
+from pyspark.sql import Column, DataFrame, functions as F
 
-from sparkeval.counts.chunks import Chunk
 from sparkeval.counts.engine import Counted
-from sparkeval.counts.plan import Ranking
+from sparkeval.counts.plan import Ranking, Series
 from sparkeval.errors import InputError
 from sparkeval.evaluation.arguments import Arguments
 from sparkeval.evaluation.estimates import Measurement
@@ -21,9 +20,10 @@ from sparkeval.evaluation.request import Request
 from sparkeval.evaluation.summaries import Summariser, Summary
 from sparkeval.evaluation.thresholds import ThresholdCandidate, ThresholdSearch
 from sparkeval.evaluation.vectors import ScoreColumn
-from sparkeval.metrics.counts import Floats, Units
+from sparkeval.metrics.counts import Counts, Effects, Floats, Units
 from sparkeval.metrics.declarations import Metric
 from sparkeval.metrics.paired import PairedTest
+from sparkeval.metrics.totals import SeriesTotals
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +41,11 @@ class Assessor(ABC):
     first: int
     metrics: Sequence[Metric]
     threshold: float | None = None
+
+    @property
+    def deciding_column(self) -> str:
+        """The one of its `columns` from which a row's predicted class follows."""
+        return self.column
 
     @abstractmethod
     def columns(self, label: Column) -> dict[str, Column]:
@@ -108,11 +113,13 @@ class Task(ABC):
         """The name of the positive class, if there is one."""
         return None
 
-    def keep_for_tests(self, models: Sequence[Assessor], chunk: Chunk) -> object:
-        """What the scan keeps of a chunk of rows for `paired_tests`. The first model is the baseline."""
-        return None
+    def paired_effects(self, series: Series, counts: Counts) -> list[Effects]:
+        """The effects that `paired_tests` needs each row of this series to be given."""
+        return []
 
-    def paired_tests(self, models: Sequence[Assessor], counted: Counted, weighted: bool) -> list[dict[str, PairedTest]]:
+    def paired_tests(
+        self, models: Sequence[Assessor], counted: Counted, returned: DataFrame | None, totals: SeriesTotals
+    ) -> list[dict[str, PairedTest]]:
         """For each model after the baseline, its tests by metric."""
         raise InputError(f"There is no paired test for {type(self).__name__.lower()} scores. Leave out the baseline.")
 

@@ -7,16 +7,15 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import Column, functions as F
+from pyspark.sql import Column, DataFrame, functions as F
 from pyspark.sql.types import StringType
 
-from sparkeval.counts.chunks import Chunk
 from sparkeval.counts.engine import Counted
-from sparkeval.counts.plan import Ranking
+from sparkeval.counts.plan import Ranking, Series
 from sparkeval.counts.tally import MOST_OTHER_LABELS
 from sparkeval.errors import InputError, listed
 from sparkeval.evaluation.arguments import Arguments
-from sparkeval.evaluation.comparisons import delong_and_mcnemar, ranked_by_class
+from sparkeval.evaluation.comparisons import delong_and_mcnemar
 from sparkeval.evaluation.curves import probabilities
 from sparkeval.evaluation.estimates import NOT_PROBABILITIES, Measurement, estimate, needs_probability, withheld
 from sparkeval.evaluation.inputs import LABEL, GivenScores
@@ -26,10 +25,12 @@ from sparkeval.evaluation.summaries import Summariser, Summary, curve_points
 from sparkeval.evaluation.tasks.base import Assessor, Task, TrainableTask, confusion_rows, distinct_metrics
 from sparkeval.evaluation.thresholds import ThresholdCandidate, ThresholdRule, ThresholdSearch, optimism
 from sparkeval.evaluation.vectors import ScoreColumn
-from sparkeval.metrics.counts import Floats, Scale, Units, logit
+from sparkeval.metrics.counts import Counts, Effects, Floats, Scale, Units, logit
 from sparkeval.metrics.declarations import METRICS, Metric, ScoreMetric, ThresholdMetric
 from sparkeval.metrics.multiclass import AverageMetric
 from sparkeval.metrics.paired import PairedTest
+from sparkeval.metrics.ranking import placements
+from sparkeval.metrics.totals import SeriesTotals
 from sparkeval.progress import log
 
 POSITIVE = 1
@@ -83,11 +84,13 @@ class Binary(TrainableTask):
     def positive(self, names: Sequence[str | None]) -> str | None:
         return names[POSITIVE]
 
-    def keep_for_tests(self, models: Sequence[Assessor], chunk: Chunk) -> object:
-        return ranked_by_class(models, chunk, chunk.classes == POSITIVE)
+    def paired_effects(self, series: Series, counts: Counts) -> list[Effects]:
+        return [] if series.grouping else [placements(counts)]
 
-    def paired_tests(self, models: Sequence[Assessor], counted: Counted, weighted: bool) -> list[dict[str, PairedTest]]:
-        return delong_and_mcnemar(models, counted, weighted)
+    def paired_tests(
+        self, models: Sequence[Assessor], counted: Counted, returned: DataFrame | None, totals: SeriesTotals
+    ) -> list[dict[str, PairedTest]]:
+        return delong_and_mcnemar(models, counted, returned, totals)
 
     def score_units(self, native: Units) -> Units:
         return native

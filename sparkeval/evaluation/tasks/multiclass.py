@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import Column, functions as F
+from pyspark.sql import Column, DataFrame, functions as F
 
 from sparkeval.counts.chunks import Chunk
 from sparkeval.counts.engine import Counted
@@ -35,6 +35,7 @@ from sparkeval.metrics.declarations import Estimate, ScoreMetric
 from sparkeval.metrics.multiclass import OVERALL, AverageMetric, ClassCounts, multiclass_metrics
 from sparkeval.metrics.paired import PairedTest, mcnemar, moments
 from sparkeval.metrics.totals import SeriesTotals
+from sparkeval.spark.mapreduce import collect_payloads
 
 # A class index that no row has, so that a ranking counts every row as a negative.
 NO_CLASS = -2
@@ -77,13 +78,15 @@ class Multiclass(TrainableTask):
     def scored_classes(self) -> Sequence[int]:
         return range(self.classes)
 
-    def keep_for_tests(self, models: Sequence[Assessor], chunk: Chunk) -> object:
-        """Predictions need no threshold, so the scan itself can sum each model's errors minus the baseline's."""
-        base, *rivals = (1.0 * (chunk.scores[_cell_column(each)] % self.classes != chunk.classes) for each in models)
-        return np.array([moments(wrong - base, *chunk.amounts(slice(None))) for wrong in rivals])
+    def paired_tests(
+        self, models: Sequence[Assessor], counted: Counted, returned: DataFrame | None, totals: SeriesTotals
+    ) -> list[dict[str, PairedTest]]:
+        def errors(chunk: Chunk, _: object) -> dict[int, Floats]:
+            base, *rivals = (1.0 * (chunk.scores[m.deciding_column] % self.classes != chunk.classes) for m in models)
+            return {0: np.array([moments(wrong - base, *chunk.amounts(slice(None))) for wrong in rivals])}
 
-    def paired_tests(self, models: Sequence[Assessor], counted: Counted, weighted: bool) -> list[dict[str, PairedTest]]:
-        return [{"error_rate": mcnemar(sums, weighted)} for sums in counted.sum_over_chunks(lambda kept, _: kept)]
+        by_model = np.sum(list(collect_payloads(counted.over_chunks(errors))), axis=0)
+        return [{"error_rate": mcnemar(sums, not totals.unweighted[0])} for sums in by_model]
 
     def score_units(self, native: Units) -> Units:
         return "probability"
@@ -123,6 +126,10 @@ class MulticlassAssessor(Assessor):
     values: Sequence[object]
 
     @property
+    def deciding_column(self) -> str:
+        return f"{self.column}_cell"
+
+    @property
     def _scores(self) -> list[str]:
         return [f"{self.column}_{index}" for index in range(len(self.values))]
 
@@ -136,12 +143,12 @@ class MulticlassAssessor(Assessor):
         actual = F.array_position(F.array(*map(F.lit, self.values)), label) - 1
         cell = actual * len(self.values) + F.array_position(scores, F.array_max(scores)) - 1
         each = {name: F.get(scores, index).cast("double") for index, name in enumerate(self._scores)}
-        return each | {_cell_column(self): F.coalesce(cell.cast("double"), F.lit(0.0))}
+        return each | {self.deciding_column: F.coalesce(cell.cast("double"), F.lit(0.0))}
 
     def rankings(self) -> list[Ranking]:
         parts = tuple((name, index) for index, name in enumerate(self._scores))
         pooled = [Ranking(parts)] if self._pooled_metrics else []
-        return [*(Ranking((part,)) for part in parts), Ranking(((_cell_column(self), NO_CLASS),)), *pooled]
+        return [*(Ranking((part,)) for part in parts), Ranking(((self.deciding_column, NO_CLASS),)), *pooled]
 
     def summarisers(self) -> list[Summariser]:
         wanted = (metric.of if isinstance(metric, AverageMetric) else metric for metric in self.metrics)
@@ -208,7 +215,3 @@ class MulticlassAssessor(Assessor):
         names = [metric.name for metric in self.summarisers()[0].metrics]
         partials = {name: np.stack([summary.sums[name] for summary in each]) for name in names}
         return ClassCounts(confusions[0], confusions[1], np.stack([s.sums["rows"][:, 0] for s in each]), partials)
-
-
-def _cell_column(model: Assessor) -> str:
-    return f"{model.column}_cell"
