@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from deltalake import convert_to_deltalake
 
@@ -36,6 +37,25 @@ def mixed(random, rows):
 def skewed(random, rows):
     slices = np.where(random.random(rows) < 0.99, 0, random.integers(1, 100, rows)).astype(np.int32)
     return plain(random, rows) | {"constant": np.full(rows, 0.5), "skewed": slices}
+
+
+def grouped(random, rows):
+    """Customers of unequal sizes, each spread over all files. There are 2M of them in 20M rows."""
+    customer = np.where(
+        random.random(rows) < 0.8, random.integers(2_000_000, size=rows), random.integers(50_000, size=rows)
+    )
+    return plain(random, rows) | {
+        "customer": customer,
+        "name": pc.binary_join_element_wise("C-", pa.array(customer).cast(pa.string()), ""),
+    }
+
+
+def weak_spot(random, rows):
+    """The table of `customers` with a score, which is reversed where three of its 20 features meet a condition."""
+    columns = customers(random, rows)
+    planted = (columns["plan"] == "plan 3") & (columns["x0"] >= 0.5) & (columns["x7"] < 0)
+    del columns["id"]
+    return columns | {"s": scores(random, columns["y"] ^ planted)}
 
 
 def models(random, rows):

@@ -135,6 +135,22 @@ def paired(spark):
         yield Line(work, mine.seconds, "both models, no test", alone.seconds, 1 / 2)
 
 
+def groups(spark):
+    path = data.table(data.grouped, ROWS)
+    alone = ours(path)
+    for kind, column in {"integer": "customer", "text": "name"}.items():
+        mine = ours(path, group=column)
+        assert mine.answer.value("roc_auc") == alone.answer.value("roc_auc")
+        yield Line(f"20M rows in 2M groups, {kind} ids", mine.seconds, "no groups", alone.seconds, 1 / 4)
+
+
+def discover(spark):
+    path = data.table(data.weak_spot, ROWS // 4, 1_250_000)
+    mine = ours(path, discover=True)
+    assert all(name in mine.answer.to_pandas("found_slices")["condition"][0] for name in ("plan 3", "x0", "x7"))
+    yield Line("5M rows, `discover` on 20 columns", mine.seconds, "no search", ours(path).seconds, 1 / 10)
+
+
 def search(spark):
     path = data.table(data.mixed, ROWS)
     mine = ours(path, threshold=sparkeval.ThresholdRule(maximize="recall", subject_to="precision >= 0.7"))
@@ -174,4 +190,4 @@ def wide(spark):
 
 
 CASES = [distinct, slow_peers, through_spark, models, ties, slices, many_slices, weighted, multiclass, paired, search]
-CASES += [small, shapes, many_files, wide]
+CASES += [groups, discover, small, shapes, many_files, wide]

@@ -66,6 +66,7 @@ _CURVE = (
     _number("precision", "tp / (tp + fp)"),
     _number("recall", "tp / (tp + fn)"),
     _number("fpr", "fp / (fp + tn)"),
+    _number("cost", "The metric cost at this threshold; NULL unless costs were given"),
 )
 _ROW_ID = _text("row_id", "The id column's value, or else a hash of the row")
 _PREDICTION = (
@@ -126,7 +127,7 @@ TABLES = {
     ),
     "thresholds": _result(
         "Each model's threshold, under the split that it was chosen on",
-        _text("rule", "How it was chosen"),
+        _text("rule", "How it was chosen; saved for a saved model's own"),
         *_THRESHOLD,
         _text("note", "Why there is none: how near a threshold can get to the rule"),
     ),
@@ -152,27 +153,53 @@ TABLES = {
         _METRIC,
         _number("difference", "The model's value less the baseline's"),
         *_INTERVAL,
-        _number("statistic", "DeLong's z for roc_auc, McNemar's chi-squared for error_rate"),
+        _number("statistic", "McNemar's chi-squared for error_rate and accuracy, and else z"),
         _number("p_value", "Two-sided, for this comparison alone"),
         _number("p_adjusted", "After Holm's correction over the models compared on this metric"),
         _text("note", "Why the test is NULL"),
     ),
     "checks": _result(
-        "One row per check, and per slice for a check on slices",
+        "One row per check, and per slice for a check on slices or on fairness",
         _text("rule", "The check as written"),
         *_SLICE,
         _number("value", "The figure that was checked"),
         Field("passed", "boolean", "False if the rule fails or the figure is undefined"),
         _text("note", "Why the figure is undefined"),
+        _CLASS,
+    ),
+    "fairness": _result(
+        "One row per rate and group, for every group but the reference",
+        *_SLICE,
+        _text("reference", "The group that it is compared with"),
+        _text("metric", "selection_rate, recall, fpr or precision"),
+        _number("value", "The group's rate"),
+        _number("difference", "Its rate less the reference's"),
+        _number("difference_lower", "Lower end of the difference's 95% interval"),
+        _number("difference_upper", "Upper end of the difference's 95% interval"),
+        _number("ratio", "Its rate divided by the reference's"),
+        _number("ratio_lower", "Lower end of the ratio's 95% interval"),
+        _number("ratio_upper", "Upper end of the ratio's 95% interval"),
+        _number("rows", "The rows that the rate is a share of (their effective number, if rows are weighted)"),
+        _text("note", "Why the group cannot be judged"),
+        _CLASS,
+    ),
+    "found_slices": _result(
+        "The weak spots that were found on half of the rows, with their figures on the other half",
+        Field("rank", "int", "1 is the surest"),
+        _text("condition", "Spark SQL that selects its rows"),
+        _number("rows", "Its rows in the other half"),
+        *_ESTIMATE[:-1],
+        _number("overall", "The metric over the whole of the other half"),
     ),
     "predictions": _result("One row per model and data row that it scored in cv or test", _ROW_ID, _FOLD, *_PREDICTION),
+    "earliest_rows": _result("In a time split, the training rows that no fold holds out", _ROW_ID),
     "examples": _result(
         "The most confident right and wrong test rows",
         _text("outcome", "true_ or false_, then positive or negative; right or wrong if multiclass"),
         Field("rank", "int", "1 is the most confident"),
         _ROW_ID,
         *_PREDICTION,
-        Field("features", "map<string,string>", "The row's first few features"),
+        Field("features", "map<string,string>", "The row's first few features, without identifiers and fair columns"),
         Field("image", "array<double>", "The pixels of a square image, row by row, if the config names such a column"),
     ),
     "class_shares": _result(
@@ -241,6 +268,14 @@ TABLES = {
     ),
     "importances": _result(
         "One row per feature of a tree model", _FEATURE, _number("importance", "Its share of the fall in impurity")
+    ),
+    "permutation_importances": _result(
+        "One row per feature of a model that has no importances of its own",
+        _FEATURE,
+        _number(
+            "importance", "The rise in the Brier score when the feature's values are shuffled among some test rows"
+        ),
+        _number("rows", "How many test rows that was measured on"),
     ),
     "coefficients": _result(
         "One row per class and feature of a logistic regression, and one for (intercept)",

@@ -58,7 +58,7 @@ class ResidualAssessor(Assessor):
     def rankings(self):
         return [Ranking(((self.column, 0),))]
 
-    def summarisers(self):
+    def summarisers(self, whole=False):
         return [Summariser(Scale("margin"), metrics=[METRICS["mae"]])]
 
     def measurements(self, summaries):

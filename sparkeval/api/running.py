@@ -35,7 +35,7 @@ def run(
     source = read_source(
         data.source, lake, version=data.version, timestamp=data.timestamp, where=data.where, options=data.read
     )
-    with cached_dataset(source.frame, settings, settings.evaluate.by) as dataset, ExitStack() as cleanup:
+    with cached_dataset(source.frame, settings, settings.evaluate.slices) as dataset, ExitStack() as cleanup:
         require_evaluable(dataset, settings)
         training = train(dataset, settings)
         cleanup.callback(training.release)
@@ -54,7 +54,7 @@ def run(
             "config": settings.grouped_by(dataset.config.split.group).model_dump_json(),
             "seed": settings.seed,
         }
-        tables, models = run_tables(training, evaluation), training.models(evaluation.thresholds)
+        tables, models = run_tables(training, evaluation, settings), training.models(evaluation.thresholds)
         result = Result(source.frame.sparkSession, about, tables, models)
         result.save(lake, run_id=run_id, replace=replace)
     return result

@@ -33,7 +33,7 @@ def parser() -> ArgumentParser:
     run.add_argument("config", metavar="CONFIG.toml")
     _add_run_id_flags(run)
 
-    evaluate = command("evaluate", "evaluate scores that already exist")
+    evaluate = command("evaluate", "evaluate existing scores, predicted labels or saved models")
     _add_evaluation_flags(evaluate)
     _add_threshold_flags(evaluate)
     _add_run_id_flags(evaluate)
@@ -69,24 +69,32 @@ def parser() -> ArgumentParser:
 def _add_evaluation_flags(command: ArgumentParser) -> None:
     add = command.add_argument
     many: dict[str, Any] = {"action": "append", "default": []}
-    add("--label", required=True, metavar="COL")
+    add("--label", metavar="COL", help="the true class (default: that of the saved models)")
     add("--score", action="extend", nargs="+", default=[], metavar="COL", help="a model's scores; repeat for more")
+    add(
+        "--model", **many, dest="models", metavar="RUN[:MODEL]", help="a saved model, at its threshold; repeat for more"
+    )
+    add("--predicted", **many, metavar="COL", help="a column of predicted labels, in place of scores")
     add("--positive", metavar="V", help="the label that a high score means (default: 1 or true)")
     add("--class", **many, dest="classes", metavar="V[=COL]", help="multiclass: a label's column, or a vector's order")
     add("--weight", metavar="COL")
+    add("--group", metavar="COL", help="rows with the same value, such as one customer's, are not independent")
     add("--by", **many, metavar="COL[,COL]", help="slice by a column, crossed columns or an SQL expression")
-    add("--baseline", metavar="COL", help="test the other scores against this one")
+    add("--fair", **many, metavar="COL[=VALUE]", help="compare the column's groups with this one, or with the largest")
+    add("--discover", **many, nargs="?", metavar="COL", help="search this column for weak spots, or with none, all")
+    add("--baseline", metavar="NAME", help="test the other models against this one, which checks do not apply to")
     add("--check", **many, metavar="RULE", help="such as 'roc_auc.lower >= 0.9'; a failure exits 1")
     add("--metric", **many, metavar="NAME", help="one more metric, such as f2 or 'profit = 5 * tp - fp'")
     add("--margins", action="store_true", help="the scores are log-odds")
     add("--one-vs-rest", action="store_true", help="count every label but the positive one as negative")
     add("--drop-missing", action="store_true", help="leave out and count rows with no label, score or weight")
+    add("--keep-trained", action="store_true", help="keep the rows that a saved model was trained on")
     add("--name", help="the run's name (default: the source's)")
 
 
 def _add_threshold_flags(command: ArgumentParser) -> None:
     add = command.add_argument_group("the threshold: a fixed one, or a rule that finds it").add_argument
-    add("--threshold", type=float, metavar="T", help="predict positive when score >= T (default: 0.5)")
+    add("--threshold", action="append", metavar="[NAME=]T", help="predict positive when score >= T (default: 0.5)")
     add("--maximize", metavar="METRIC", help="such as f1, f2 or youden_j")
     add("--subject-to", metavar="RULE", help="such as 'precision >= 0.97'")
     add("--cost-fp", type=float, metavar="COST", help="the cost of a false positive")

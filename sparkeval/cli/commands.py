@@ -1,5 +1,6 @@
 """One function per command, which returns False if a check failed. Slow imports wait until a command needs them."""
 
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ import sparkeval
 from sparkeval.api import lakes
 from sparkeval.cli.printing import console, print_rows, print_text
 from sparkeval.cli.terminal import plain, print_error
-from sparkeval.errors import InputError
+from sparkeval.errors import InputError, listed
 from sparkeval.lake import Lake
 from sparkeval.progress import log
 from sparkeval.sources.options import ReadOptions
@@ -23,6 +24,7 @@ lazy from sparkeval.cli.summary import print_results
 
 RULE_FLAGS = ("maximize", "subject_to", "cost_fp", "cost_fn", "top", "share")
 EVALUATE_FLAGS = ("label", "positive", "weight", "by", "baseline", "margins", "one_vs_rest", "drop_missing")
+DEPLOYMENT_FLAGS = ("models", "predicted", "group", "keep_trained")
 LISTED_COLUMNS = ["run_id", "name", "kind", "finished_at", "source", "best_model"]
 
 
@@ -45,11 +47,17 @@ def run(args: Namespace) -> bool:
 
 
 def evaluate(args: Namespace) -> bool:
-    if not (args.score or args.classes):
-        raise InputError("Name the scores: --score COL, or for multiclass --class LABEL=COL for each class.")
-    arguments = {name: getattr(args, name) for name in (*EVALUATE_FLAGS, "name", "run_id", "replace")}
+    if not (args.score or args.classes or args.models or args.predicted):
+        raise InputError(
+            "Name the scores: --score COL, or for multiclass --class LABEL=COL for each class. "
+            "Or give --predicted COL, or --model RUN."
+        )
+    arguments = {
+        name: getattr(args, name) for name in (*EVALUATE_FLAGS, *DEPLOYMENT_FLAGS, "name", "run_id", "replace")
+    }
     arguments |= _read_arguments(args)
-    arguments |= {"scores": args.score, "classes": _classes(args), "threshold": _threshold(args)}
+    arguments |= {"scores": args.score, "classes": _classes(args), "fair": dict(map(_reference, args.fair))}
+    arguments |= _threshold(args) | {"discover": None in args.discover or args.discover}
     result = evaluate_and_save(args.source, args.lake, checks=args.check, metrics=args.metric, **arguments)
     return print_results([result], args.format)
 
@@ -113,15 +121,32 @@ def _read_arguments(args: Namespace) -> dict[str, Any]:
     return {"version": args.version, "timestamp": args.timestamp, "where": args.where, "options": options}
 
 
-def _threshold(args: Namespace) -> float | sparkeval.ThresholdRule | None:
-    rule = {name: value for name in RULE_FLAGS if (value := getattr(args, name)) is not None}
-    if rule and args.threshold is not None:
+def _threshold(args: Namespace) -> dict[str, Any]:
+    """The threshold and any costs. These find the threshold unless something else does, and then only price it."""
+    rule, costs = {name: value for name in RULE_FLAGS if (value := getattr(args, name)) is not None}, {}
+    if args.threshold or args.predicted or args.maximize:
+        costs = {name: rule.pop(name) for name in ("cost_fp", "cost_fn") if name in rule}
+    if rule and args.threshold:
         raise InputError("Give either --threshold or a rule that finds one, not both.")
-    return sparkeval.ThresholdRule(**rule) if rule else args.threshold
+    if not args.threshold:
+        return costs | {"threshold": sparkeval.ThresholdRule(**rule) if rule else None}
+    try:
+        fixed = {name: float(value) for name, _, value in (text.rpartition("=") for text in args.threshold)}
+    except ValueError:
+        raise InputError(f"--threshold takes a number or NAME=NUMBER, not {listed(args.threshold)}.") from None
+    if "" in fixed and len(fixed) > 1:
+        raise InputError("Give --threshold either once for all models, or as NAME=T for each.")
+    return costs | {"threshold": fixed.get("", fixed)}
+
+
+def _reference(text: str) -> tuple[str, str | None]:
+    """`COL=VALUE` or `COL`. An `=` that is part of a comparison, as in `age >= 60`, names no reference."""
+    parts = re.fullmatch(r"([^=<>!]*[^=<>! ])=(.+)", text)
+    return (parts[1], parts[2]) if parts else (text, None)
 
 
 def _classes(args: Namespace) -> dict[str, str] | list[str]:
-    if args.score:
+    if args.score or args.models or args.predicted:
         return list(args.classes)
     pairs = [text.rpartition("=") for text in args.classes]
     if len({label for label, sign, _ in pairs if sign}) < len(pairs):

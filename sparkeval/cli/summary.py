@@ -8,7 +8,7 @@ from rich.text import Text
 from sparkeval.api.result import Result
 from sparkeval.cli.printing import console, print_rows, print_table
 from sparkeval.cli.terminal import errors, plain
-from sparkeval.report.answer import findings
+from sparkeval.report.decision import with_decision
 from sparkeval.report.results import RunTables, records
 from sparkeval.report.wording import NO_VALUE, PLAIN_NUMBERS, SPLITS, figure, interval, number
 from sparkeval.tables import TABLES
@@ -38,7 +38,7 @@ def print_results(runs: Iterable[Result], form: str) -> bool:
 
 def _print_answer(result: Result, results: RunTables, output: Console) -> None:
     output.print()
-    for finding in findings(results):
+    for finding in with_decision(results):
         verdict = plain(finding.verdict, f"bold {STYLES[finding.tone]}")
         topic = finding.topic if finding.topic.endswith("?") else f"{finding.topic}:"
         output.print(Text.assemble(f"{topic} ", verdict, ". ", plain(finding.detail)))
@@ -47,6 +47,7 @@ def _print_answer(result: Result, results: RunTables, output: Console) -> None:
 
 def _cell(results: RunTables, metric: str, model: str, split: str | None = None, with_interval: bool = True) -> str:
     row = results.estimate(metric, model, split)
+    row = row | {"value": results.shown_threshold(model, split)} if metric == "threshold" else row
     value = number(row["value"]) if metric in PLAIN_NUMBERS else figure(row["value"])
     return f"{value} ({interval(row)})" if with_interval and interval(row) else value
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+lazy import duckdb
 
 from sparkeval.counts.plan import CountPlan, Key
 from sparkeval.counts.tally import Tally
@@ -49,8 +50,46 @@ class Groups(NamedTuple):
         return np.frombuffer(b"".join(digests), np.uint64)
 
 
-def is_full(batches: list[pa.RecordBatch]) -> bool:
-    return sum(map(len, batches)) >= min(CHUNK_ROWS, CHUNK_VALUES // batches[0].num_columns)
+class KeptChunk(NamedTuple):
+    """A chunk as the scan stores it. `groups` is by grouping. `entities` and `bands` are as in the plan."""
+
+    id: int
+    chunk: Chunk
+    groups: list[Groups]
+    entities: NDArray[np.uint64] | None
+    bands: NDArray[np.uint8] | None
+
+
+def is_full(plan: CountPlan, batches: list[pa.RecordBatch]) -> bool:
+    """With entities, a chunk gets effects back for every grouping, so it has fewer rows."""
+    width = batches[0].num_columns + (len(plan.scores) * len(plan.groupings) if plan.entity else 0)
+    return sum(map(len, batches)) >= min(CHUNK_ROWS, CHUNK_VALUES // width)
+
+
+def kept_chunk(id: int, table: pa.Table, chunk: Chunk, groups: list[Groups], plan: CountPlan) -> KeptChunk:
+    """The groups are kept only for entities, since nothing else is computed row by row within a slice."""
+    small = [
+        Groups(keys, None if codes is None else codes.astype(np.min_scalar_type(len(keys)))) for keys, codes in groups
+    ]
+    return KeptChunk(
+        id,
+        chunk._replace(scores={name: chunk.scores[name] for name in plan.kept}),
+        small if plan.entity else small[:1],
+        _hashed(table[plan.entity], id) if plan.entity else None,
+        plan.banded(table) if plan.banded else None,
+    )
+
+
+def _hashed(entities: pa.ChunkedArray, seed: int) -> NDArray[np.uint64]:
+    """Each entity's hash. A row whose entity is NULL or blank is one of its own, so it gets a random one."""
+    with duckdb.connect(config={"threads": 1}) as database:
+        found = database.from_arrow(pa.table({"entity": entities})).project("hash(entity) AS hash").fetchnumpy()
+    hashes, alone = np.array(found["hash"], np.uint64), entities.is_null()
+    if pa.types.is_string(entities.type):
+        alone = pc.equal(pc.utf8_trim(entities, " "), "").fill_null(True)
+    rows = np.flatnonzero(alone.to_numpy())
+    hashes[rows] = np.random.default_rng(seed).integers(1 << 64, size=len(rows), dtype=np.uint64)
+    return hashes
 
 
 def valid_rows(table: pa.Table, plan: CountPlan, tally: Tally) -> tuple[pa.Table, Chunk]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +11,14 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame, functions as F
 
 from sparkeval.counts.bundles import Bundling, bundled
-from sparkeval.counts.chunks import Chunk, groups_of, is_full, valid_rows
+from sparkeval.counts.chunks import KeptChunk, groups_of, is_full, kept_chunk, valid_rows
 from sparkeval.counts.pieces import cut, merge
 from sparkeval.counts.plan import CountPlan, Series
 from sparkeval.counts.ranges import Ranges, plan_ranges
 from sparkeval.counts.returns import Returns, from_batch, from_range
 from sparkeval.counts.rows import sampled_rows
 from sparkeval.counts.tally import Tally
-from sparkeval.metrics.counts import Counts, Effects
+from sparkeval.metrics.counts import Counts, Effects, Floats
 from sparkeval.spark import mapreduce
 from sparkeval.spark.mapreduce import Batches, Emitted, Shuffle, collect_payloads
 from sparkeval.spark.plans import NeedsSpark
@@ -36,6 +36,8 @@ ENGINE_SETTINGS = {
 # Stream n >= 0 carries the pieces of grouping n, keyed by range or by batch, and what is returned to its batches.
 # These carry the tallies, the kept chunks with what is returned to them, and results for the driver.
 TALLIES, KEPT, RESULTS = -1, -2, -3
+# A prime, since chunks' ids differ by multiples of a power of 2.
+ADDING_TASKS = 31
 
 type EffectsOf = Callable[[Series, Counts], Sequence[Effects]]
 
@@ -100,19 +102,25 @@ class Counted:
         return Summarised(ranges, tally, self._to_chunks(reduced, bundled & set(groupings)) if effects else None)
 
     def over_chunks(
-        self, work: Callable[[Chunk, Returns], Mapping[int, object]], returned: Iterable[DataFrame | None] = ()
+        self, work: Callable[[KeptChunk, Returns], Iterable[Emitted]], returned: Iterable[DataFrame | None] = ()
     ) -> DataFrame:
-        """Call `work` on each kept chunk and what was `returned` to it. The result is its payloads, by key."""
+        """Call `work` on each kept chunk and what was `returned` to it. Its output becomes shuffle blocks."""
 
         def reducer(_: int, __: int, payloads: Iterator[Any]) -> Iterator[Emitted]:
             [chunk], returns = _apart(payloads)
             with np.errstate(all="ignore"):
-                yield Emitted(RESULTS, work(chunk, returns))
+                yield from work(chunk, returns)
 
         blocks = _streams(self.blocks, KEPT)
         for each in returned:
             blocks = blocks if each is None else blocks.union(each)
         return self.shuffle.reduce(blocks, reducer)
+
+    def sum_over_chunks(self, work: Callable[[KeptChunk], list[Floats]]) -> list[Floats]:
+        """Call `work` on each kept chunk, and add up the arrays that it returns."""
+        blocks = self.over_chunks(lambda kept, _: [Emitted(RESULTS, {kept.id % ADDING_TASKS: work(kept)})])
+        partly = self.shuffle.reduce(blocks, lambda _, __, payloads: [Emitted(RESULTS, {0: reduce(_added, payloads)})])
+        return list(reduce(_added, collect_payloads(partly)))
 
     def _to_chunks(self, reduced: DataFrame, bundled: Collection[int]) -> DataFrame:
         """The effects that the ranges have returned. They go back the way that the pieces came."""
@@ -159,15 +167,19 @@ def count(
 def _scan(
     plan: CountPlan, ranges: list[Ranges], bundlings: Mapping[int, Bundling], batches: Batches, tally: Tally
 ) -> Iterator[Emitted]:
-    for chunk_id, rows in zip(mapreduce.task_keys(), mapreduce.in_chunks(batches, is_full), strict=False):
+    for chunk_id, rows in zip(
+        mapreduce.task_keys(), mapreduce.in_chunks(batches, partial(is_full, plan)), strict=False
+    ):
         table, chunk = valid_rows(rows, plan, tally)
         if not len(table):
             continue
+        every_grouping = []
         for number, grouping in enumerate(plan.groupings):
             groups = None if number in tally.overflowing else groups_of(table, grouping)
             if groups is None or len(groups.keys) > plan.most_groups:
                 tally.overflowing.add(number)
                 continue
+            every_grouping.append(groups)
             hashes, bundling = groups.hashes(), bundlings.get(number)
             tally.saw_groups(number, hashes)
             pieces = cut(chunk, groups, hashes, plan, bundling.bundles if bundling else ranges[number])
@@ -175,8 +187,12 @@ def _scan(
                 pieces = {bundling.batch(bundle, chunk_id): each for bundle, each in pieces.items()}
             yield Emitted(number, {key: (chunk_id, each) for key, each in pieces.items()})
         if plan.kept:
-            yield Emitted(KEPT, {chunk_id: chunk._replace(scores={name: chunk.scores[name] for name in plan.kept})})
+            yield Emitted(KEPT, {chunk_id: kept_chunk(chunk_id, table, chunk, every_grouping, plan)})
     yield Emitted(TALLIES, {0: tally})
+
+
+def _added(first: list[Floats], second: list[Floats]) -> list[Floats]:
+    return list(map(np.add, first, second, strict=True))
 
 
 def _streams(blocks: DataFrame, *streams: int) -> DataFrame:

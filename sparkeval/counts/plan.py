@@ -1,7 +1,12 @@
 """The plan of a scan: which scores to count, for which classes and groups."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
 type Key = tuple[str | None, ...]
 
@@ -27,6 +32,7 @@ class CountPlan:
     Score and weight columns are doubles. The label and the grouping columns are text, integers or booleans, and the
     label may be a double too. A label that is not among `classes` is a negative for every ranking.
     If any score columns are `kept`, the scan stores each chunk of rows with those, for later work row by row.
+    It also stores a hash of the column `entity`, whose rows are not independent, and what `banded` makes of the chunk.
     """
 
     label: str
@@ -36,6 +42,8 @@ class CountPlan:
     weight: str | None = None
     most_groups: int = 250_000
     kept: tuple[str, ...] = ()
+    entity: str | None = None
+    banded: Callable[[pa.Table], NDArray[np.uint8]] | None = None
 
     @property
     def scores(self) -> list[str]:

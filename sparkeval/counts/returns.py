@@ -13,6 +13,7 @@ import numpy as np
 from sparkeval.counts.pieces import Sent
 from sparkeval.counts.plan import Series
 from sparkeval.counts.scores import is_first, sorted_with_order
+from sparkeval.errors import SparkevalError
 from sparkeval.metrics.counts import Counts, Effects, Floats, search
 
 
@@ -20,6 +21,7 @@ class Returned(NamedTuple):
     """`effects` has a row for each metric, and a column for each distinct score that a chunk sent to one range.
 
     `position` puts the ranges in order. `carried` is what this range adds to each metric's effects in the higher ones.
+    `lowest` is the first of the scores, if there are any.
     """
 
     series: Series
@@ -27,6 +29,7 @@ class Returned(NamedTuple):
     position: int
     effects: Floats
     carried: Floats
+    lowest: list[float]
 
 
 def from_range(
@@ -39,7 +42,7 @@ def from_range(
             counts, effects = merged[series]
             carried = np.array([each.carried[positive] for each in effects])
             found = counts.effects_at(scores, positive, effects)
-            by_chunk[chunk].append(Returned(series, positive, position, found, carried))
+            by_chunk[chunk].append(Returned(series, positive, position, found, carried, scores[:1].tolist()))
     return by_chunk
 
 
@@ -53,7 +56,7 @@ def from_batch(sent: Sent, grouping: int, position: int, returns: Returns) -> di
         whole, distinct = returns.joined(*side), np.unique(np.concatenate([scores for _, scores in received[side]]))
         for chunk, scores in received[side]:
             own = whole.effects.take(search(distinct, scores), axis=1)
-            by_chunk[chunk].append(whole._replace(position=position, effects=own))
+            by_chunk[chunk].append(whole._replace(position=position, effects=own, lowest=scores[:1].tolist()))
     return by_chunk
 
 
@@ -87,8 +90,11 @@ class Returns:
     def effects(self, series: Series, positive: bool, scores: Floats) -> Floats:
         """The effects of the rows with these scores, which are all of the chunk's for one class of the series."""
         order, ordered = sorted_with_order(scores)
-        distinct = self.joined(series, positive).effects
-        ranks = np.cumsum(is_first(ordered)) - 1 if distinct.shape[1] < len(scores) else slice(None)
+        distinct, first = self.joined(series, positive).effects, is_first(ordered)
+        lowest = [score for each in self._by_side[series, positive] for score in each.lowest]
+        if np.count_nonzero(first) != distinct.shape[1] or lowest[:1] != ordered[:1].tolist():
+            raise SparkevalError("Spark read some rows again after losing them, and got other rows. Evaluate again.")
+        ranks = np.cumsum(first) - 1 if distinct.shape[1] < len(scores) else slice(None)
         found = np.empty((len(distinct), len(scores)))
         for row, of_metric in zip(found, distinct, strict=True):
             row[order] = of_metric[ranks]

@@ -1,6 +1,7 @@
 """The two ways for rows to reach the engine: the workers read the files, or Spark hands the rows to them."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -35,7 +36,7 @@ def sampled_rows(frame: DataFrame, plan: CountPlan, needs_spark: str | None) -> 
     except NeedsSpark as why:
         needs_spark = str(why)
     sample = draw(frame.select(*plan.scores, *plan.keys, *filter(None, [plan.weight])))
-    if distinct := if_heavily_tied(sample):
+    if not (plan.entity or plan.banded) and (distinct := if_heavily_tied(sample)):
         # Spark counts repeated rows far faster than it hands them to Python.
         frame, sample = frame.groupBy(frame.columns).agg(F.count("*").cast("double").alias(TIMES)), distinct
 
@@ -43,6 +44,14 @@ def sampled_rows(frame: DataFrame, plan: CountPlan, needs_spark: str | None) -> 
         return shuffle.map(frame, lambda batches: scan(batches, Tally()))
 
     return Rows(sample, scanned, f"spark: {needs_spark}")
+
+
+def sample_of(frame: DataFrame, rate: float, needs_spark: str | None) -> Sample:
+    """A sample of all of the frame's columns, drawn in whichever way can read them."""
+    with suppress(NeedsSpark):
+        if not needs_spark:
+            return draw_from_files(files_of(frame), rate)
+    return draw(frame, rate)
 
 
 def _from_files(frame: DataFrame) -> Rows:

@@ -1,4 +1,4 @@
-"""A sample of the rows. It only decides how the work is partitioned, and never affects a result."""
+"""A sample of the rows. It decides how the work is partitioned and where bands end, but never affects a count."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -28,18 +28,21 @@ class Sample(NamedTuple):
     skips_files: bool = False
 
 
-def draw(frame: DataFrame) -> Sample:
+def draw(frame: DataFrame, rate: float | None = None) -> Sample:
     """Draw a uniform sample of bounded size, without counting the rows first."""
+    rate = rate or SAMPLE_RATE
     most = MOST_SAMPLED_VALUES // len(frame.columns)
-    drawn = frame.withColumn("draw", F.rand(0)).where(F.col("draw") < SAMPLE_RATE)
+    drawn = frame.withColumn("draw", F.rand(0)).where(F.col("draw") < rate)
     rows = drawn.orderBy("draw").limit(most).toArrow()
-    return Sample(rows.drop_columns("draw"), SAMPLE_RATE if len(rows) < most else rows["draw"][-1].as_py())
+    return Sample(rows.drop_columns("draw"), rate if len(rows) < most else rows["draw"][-1].as_py())
 
 
-def draw_from_files(files: Files) -> Sample:
+def draw_from_files(files: Files, rate: float | None = None) -> Sample:
     """Like `draw`, in the workers. Raises NeedsSpark if one of them cannot read its files."""
     most = max(MOST_SAMPLED_VALUES // len(files.reader.output) // len(files.tasks), 1)
-    drawn = list(collect_payloads(files.map(partial(_draw_in_task, files.reader, SAMPLE_RATE, most), Shuffle())))
+    drawn = list(
+        collect_payloads(files.map(partial(_draw_in_task, files.reader, rate or SAMPLE_RATE, most), Shuffle()))
+    )
     if refusals := [each for each in drawn if isinstance(each, str)]:
         raise NeedsSpark(refusals[0])
     if not drawn:

@@ -21,7 +21,7 @@ from sparkeval.dataset.screening import screen
 from sparkeval.dataset.survey import LabelSurvey, refuse_repeated_ids, survey
 from sparkeval.dataset.values import TIME_TYPES, as_feature, as_number, reject_malformed_numbers
 from sparkeval.errors import MOST_LISTED, InputError, listed
-from sparkeval.evaluation.slices import resolve_slices
+from sparkeval.evaluation.slices import AskedSlices, resolve_slices
 from sparkeval.ml.features import packing
 from sparkeval.ml.features.statistics import FeatureStats, feature_stats
 from sparkeval.ml.features.steps import Feature
@@ -32,7 +32,7 @@ from sparkeval.spark.frames import cached, release
 
 
 @contextmanager
-def cached_dataset(source: DataFrame, config: DatasetConfig, by: Sequence[Sequence[str]] = ()) -> Iterator[Dataset]:
+def cached_dataset(source: DataFrame, config: DatasetConfig, asked: AskedSlices | None = None) -> Iterator[Dataset]:
     """The source as the config describes it, cached until the block ends. Raises InputError if it is unusable."""
     unreadable = f"Cannot use the rows of {without_secrets(config.data.source)}"
     with ExitStack() as caches:
@@ -41,7 +41,8 @@ def cached_dataset(source: DataFrame, config: DatasetConfig, by: Sequence[Sequen
             features, notes = candidate_features(source, config.grouped_by(config.split.group or None))
             notes |= {name: "the split's group" for name in notes if name == config.split.group}
             reject_malformed_numbers(source, features)
-            slices, slice_columns = resolve_slices(source, by)
+            with_role = [config.data.label, config.data.id, config.data.weight, config.split.group]
+            slices, slice_columns = resolve_slices(source, asked or AskedSlices(), with_role)
             features = packing.with_slots(features)
             columns = packing.as_columns({each: as_feature(each, *find(source, each.name)) for each in features})
             values = [value.alias(name) for name, value in columns.items()]
@@ -174,7 +175,7 @@ def _screened(dataset: Dataset, source: DataFrame) -> Dataset:
     if not kept:
         reasons = "; ".join(f"{name!r}: {why}" for name, why in list((left_out | dataset.notes).items())[:MOST_LISTED])
         raise InputError(f"No column is left to learn from ({reasons}).")
-    frame, kept = packing.keeping(dataset.frame.drop(split.GROUP), dataset.features, kept)
+    frame, kept = packing.keeping(dataset.frame, dataset.features, kept)
     return replace(dataset, frame=frame, features=kept, notes=dataset.notes | left_out | cautions)
 
 

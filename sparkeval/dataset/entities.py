@@ -62,7 +62,7 @@ def group_key(source: DataFrame, name: str) -> Column:
     return F.when(F.trim(text) != "", text)
 
 
-def _is_named_as_id(name: str) -> bool:
+def is_named_as_id(name: str) -> bool:
     return bool(ID_WORD.search(name) or PERSON_WORD.fullmatch(name) or THING_WORD.fullmatch(name))
 
 
@@ -74,7 +74,7 @@ def _id_candidates(source: DataFrame, config: DatasetConfig) -> list[str]:
     usable = (*TEXT_TYPES, T.NumericType, T.BinaryType)
     kinds = {name: each.dataType for name, each in leaf_fields(source.schema) if isinstance(each.dataType, usable)}
     names = [name for name in kinds if name.casefold() not in with_role and not INDEX_WORD.fullmatch(name)]
-    ids = {name for name in names if _is_named_as_id(name) or SERIAL_WORD.search(name)}
+    ids = {name for name in names if is_named_as_id(name) or SERIAL_WORD.search(name)}
     # These depend on their values: text with another name must be codes, and an `account` of 12.50 is an amount.
     to_inspect = [name for name in names if isinstance(kinds[name], T.FractionalType if name in ids else TEXT_TYPES)]
     first = source.select([find(source, name)[0] for name in to_inspect]).head(INSPECTED_ROWS) if to_inspect else []
@@ -112,7 +112,7 @@ def _is_entity(name: str, found: pd.Series[float]) -> bool:
     if not (values >= FEWEST_ENTITIES and found["repeated"] >= max(FEWEST_REPEATED, SHARE_REPEATED * values)):
         return False
     many, same_label = values > min(MANY_IDS, found["rows"] / 2), found["kappa"] >= SAME_LABEL_KAPPA
-    return bool(PERSON_WORD.fullmatch(name) or same_label or (many and _is_named_as_id(name)))
+    return bool(PERSON_WORD.fullmatch(name) or same_label or (many and is_named_as_id(name)))
 
 
 def _widest(source: DataFrame, entities: Sequence[str], repeats: pd.DataFrame) -> str:

@@ -28,8 +28,8 @@ NEVER_HELD_OUT = -1
 class Dataset:
     """The rows that a run trains and tests on, cached in an order that depends only on the data and the seed.
 
-    The frame has the five columns named above, each feature's `column`, and the slices' columns. `label` is an index
-    into `classes`. With two classes, the negative one is first. A test row's `fold` is NULL.
+    The frame has the five columns named above, each feature's `column`, and those of the slices and any group.
+    `label` is an index into `classes`. With two classes, the negative one is first. A test row's `fold` is NULL.
 
     `config` includes the split's group if one was inferred. `fold_counts` has a column for each class, and a row for
     each fold from NEVER_HELD_OUT up and then the test. `stats` describes the training rows. `notes` says, by column,

@@ -46,11 +46,16 @@ def keyed(frame: DataFrame, seed: int, partitions: int) -> DataFrame:
         # Every window that follows then needs no shuffle of its own.
         frame = frame.repartition(1)
     if ROW_ID not in frame.columns:
-        occurrence = F.row_number().over(Window.partitionBy(CONTENT).orderBy(CONTENT))
-        # The first call of `lower` would spend seconds building Unicode tables.
-        digits = F.lpad(F.translate(F.hex(CONTENT), "ABCDEF", "abcdef"), 16, "0")
-        frame = frame.withColumn(ROW_ID, F.concat_ws("-", digits, occurrence)).drop(CONTENT)
+        frame = frame.withColumn(ROW_ID, row_id_from(CONTENT)).drop(CONTENT)
     return frame.withColumn(KEY, F.xxhash64(F.lit(seed), ROW_ID))
+
+
+def row_id_from(content: str) -> Column:
+    """The id of a row that has none, given the column of its `content_hash`."""
+    occurrence = F.row_number().over(Window.partitionBy(content).orderBy(content))
+    # The first call of `lower` would spend seconds building Unicode tables.
+    digits = F.lpad(F.translate(F.hex(content), "ABCDEF", "abcdef"), 16, "0")
+    return F.concat_ws("-", digits, occurrence)
 
 
 def split_rows(frame: DataFrame, counts: Mapping[int, int], split: SplitConfig, partitions: int) -> DataFrame:

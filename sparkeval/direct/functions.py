@@ -136,7 +136,9 @@ def cast(source: pa.DataType, target: pa.DataType, time_zone: Callable[[], str])
     if types.is_integer(target) and types.is_floating(source):
         return lambda values: pc.trunc(values).cast(target)
     if types.is_decimal(target) and (types.is_integer(source) or types.is_decimal(source)):
-        return lambda values: values.cast(pa.decimal128(38, getattr(source, "scale", 0))).cast(target)
+        # In 128 bits, a change of scale can overflow unnoticed.
+        wide, rescaled = (pa.decimal256(76, getattr(each, "scale", 0)) for each in (source, target))
+        return lambda values: values.cast(wide).cast(rescaled).cast(target)
     to_text = target == pa.string() and (is_whole or types.is_date(source))
     to_day = types.is_timestamp(source) and types.is_date(target) and (not source.tz or time_zone() in UTC_NAMES)
     if source == target or to_text or to_day or (types.is_integer(target) and is_whole):

@@ -87,11 +87,12 @@ def _s3(access: tuple[str, str]) -> Any:
 
 
 def _values_per_row(group: pq.RowGroupMetaData, schema: pa.Schema, names: list[str]) -> int:
-    """How many values a row has in these columns, counting each element of an array."""
-    arrays = tuple(f"{name}." for name in names if pa.types.is_nested(schema.field(name).type))
-    chunks = map(group.column, range(group.num_columns)) if arrays else ()
-    elements = sum(each.num_values for each in chunks if each.path_in_schema.startswith(arrays))
-    return len(names) + int(elements // group.num_rows)
+    """About how many doubles a row's values in these columns would fill, with any long arrays and long text."""
+    long = {name for name in names if not pa.types.is_primitive(schema.field(name).type)}
+    chunks, nested = map(group.column, range(group.num_columns)) if long else (), tuple(f"{name}." for name in long)
+    own = (each for each in chunks if each.path_in_schema in long or each.path_in_schema.startswith(nested))
+    values = sum(max(each.num_values, each.total_uncompressed_size // 8) for each in own)
+    return len(names) - len(long) + int(values // group.num_rows)
 
 
 def _is_outside(group: pq.RowGroupMetaData, schema: pa.Schema, name: str, kind: pa.DataType, limit: Limit) -> bool:

@@ -37,7 +37,10 @@ def constant(value: Any, kind: pa.DataType) -> Values:
         return [constant(each, kind.value_type) for each in value]
     if value is not None and (pa.types.is_decimal(kind) or pa.types.is_floating(kind)):
         value = Decimal(value) if pa.types.is_decimal(kind) else float(value)
-    return pa.scalar(value, kind)
+    scalar = pa.scalar(value, kind)
+    # A time beyond Python's years could not be sent to the workers. This raises OverflowError for it.
+    scalar.as_py()
+    return scalar
 
 
 def read_as(stored: pa.Array, kind: pa.DataType) -> Values:

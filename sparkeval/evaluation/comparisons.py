@@ -1,67 +1,92 @@
-"""Paired tests of each model against a baseline. In every list of models here, the baseline comes first."""
+"""Paired tests against a baseline. A row's influence on a difference is the difference of its two influences."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import DataFrame
 
-from sparkeval.counts.chunks import Chunk
-from sparkeval.counts.engine import Counted
-from sparkeval.counts.plan import Series
+from sparkeval.counts.chunks import KeptChunk
+from sparkeval.counts.influences import Influenced, RowInfluences
+from sparkeval.counts.plan import Key
 from sparkeval.counts.returns import Returns
-from sparkeval.evaluation.request import Request
-from sparkeval.metrics.counts import Floats
-from sparkeval.metrics.paired import PairedTest, delong, holm, mcnemar, moments
+from sparkeval.evaluation.grouped import Decider, OneClass, by_class
+from sparkeval.metrics.counts import Floats, Indices
+from sparkeval.metrics.declarations import ThresholdMetric
+from sparkeval.metrics.design_effects import InfluenceSums
+from sparkeval.metrics.intervals import unbiased
+from sparkeval.metrics.paired import PairedTest, at_thresholds, delong, holm, of_classes
 from sparkeval.metrics.totals import SeriesTotals
-from sparkeval.spark.mapreduce import collect_payloads
-lazy from sparkeval.evaluation.tasks.base import Assessor
+
+WHOLE: Mapping[Key, int] = {(): 0}
+NO_THRESHOLD = PairedTest(np.nan, note="one of the models has no threshold")
 
 
-def comparison_rows(
-    request: Request, models: Sequence[Assessor], counted: Counted, returned: DataFrame | None, totals: SeriesTotals
-) -> pd.DataFrame:
+class Pairing(NamedTuple):
+    """What to add up for one model and the baseline, and how to get their tests from the sums, by metric."""
+
+    influenced: Influenced
+    tests: Callable[[InfluenceSums], dict[str, PairedTest]]
+
+
+class Decisions(NamedTuple):
+    """A multiclass model's value of each metric, and its slopes for each class's tp, fn and fp, in that order."""
+
+    decider: Decider
+    values: dict[str, float]
+    slopes: Floats
+
+
+def comparison_rows(tests: Mapping[str, Mapping[str, PairedTest]], baseline: str) -> pd.DataFrame:
     """The `comparisons` table: one row per model and test, with Holm's correction across the models."""
     table = pd.DataFrame(
-        {"model": rival.name, "baseline": models[0].name, "metric": metric}
-        | (PairedTest(test.difference, note=request.dependent) if request.dependent else test)._asdict()
-        for rival, tests in zip(models[1:], request.task.paired_tests(models, counted, returned, totals), strict=True)
-        for metric, test in tests.items()
+        {"model": rival, "baseline": baseline, "metric": metric} | test._asdict()
+        for rival, by_metric in tests.items()
+        for metric, test in by_metric.items()
     )
     return table.assign(p_adjusted=table.groupby("metric")["p_value"].transform(lambda p: holm(p.to_numpy())))
 
 
-def delong_and_mcnemar(
-    models: Sequence[Assessor], counted: Counted, returned: DataFrame | None, totals: SeriesTotals
-) -> list[dict[str, PairedTest]]:
-    """For each binary model after the baseline, DeLong's test of ROC AUC and McNemar's test of the error rate."""
-    blocks = counted.over_chunks(partial(_difference_moments, models, totals), [returned])
-    by_model, weighted = np.sum(list(collect_payloads(blocks)), axis=0), not totals.unweighted[0]
-    untested = PairedTest(np.nan, note="one of the models has no threshold")
-    return [
-        {
-            "roc_auc": delong(sums[1:]),
-            "error_rate": untested if None in (rival.threshold, models[0].threshold) else mcnemar(sums[0], weighted),
-        }
-        for rival, sums in zip(models[1:], by_model, strict=True)
-    ]
+def binary_pairing(
+    base: OneClass, rival: OneClass, totals: SeriesTotals, metrics: Sequence[ThresholdMetric], decided: bool
+) -> Pairing:
+    """Each model has ROC AUC as its one metric, or none. `decided` says that both have a threshold.
+
+    A row's cell is its cell under the baseline, plus 4 if the rival does not flag it.
+    """
+    ranked = bool(base.metrics and rival.metrics)
+    rows = np.array([totals.effective_negatives[0], totals.effective_positives[0]])
+    bessel = np.sqrt(unbiased(np.ones(2), rows))
+
+    def of(kept: KeptChunk, returns: Returns, key: Key, _: Indices | None) -> Iterator[RowInfluences]:
+        for positive, own in by_class(kept.chunk, base.label, None):
+            cells = rival.unflagged(kept.chunk, own) * np.int8(4) + base.unflagged(kept.chunk, own) * np.int8(2)
+            both = (each.influences(kept.chunk, returns, key, positive, own)[0] for each in (rival, base))
+            gaps = [np.subtract(*both) * bessel[int(positive)]] if ranked else []
+            yield RowInfluences(own, cells + np.int8(not positive), gaps)
+
+    def tests(sums: InfluenceSums) -> dict[str, PairedTest]:
+        areas = {"roc_auc": delong(float(rival.values[0, 0] - base.values[0, 0]), sums, rows)} if ranked else {}
+        if not decided:
+            return areas | {metric.name: NO_THRESHOLD for metric in metrics}
+        return areas | at_thresholds(metrics, sums, weighted=not totals.unweighted[0])
+
+    return Pairing(Influenced(0, WHOLE, 8, ["roc_auc"] if ranked else [], of), tests)
 
 
-def _difference_moments(
-    models: Sequence[Assessor], totals: SeriesTotals, chunk: Chunk, returns: Returns
-) -> dict[int, Floats]:
-    """The `moments` of each model's differences from the baseline: in errors, then in each class's placements."""
-    sums = np.zeros((len(models) - 1, 3, 6))
-    for side, (positive, others) in enumerate([(True, totals.negatives), (False, totals.positives)], start=1):
-        rows = np.flatnonzero((chunk.classes == 1) == positive)
-        amounts, scores = chunk.amounts(rows), [chunk.scores[model.column].take(rows) for model in models]
-        wrong = [(own >= (model.threshold or 0)) != positive for model, own in zip(models, scores, strict=True)]
-        base, *rivals = (
-            returns.effects(Series(model.first, 0, ()), positive, own)[0]
-            for model, own in zip(models, scores, strict=True)
-        )
-        for number, placed in enumerate(rivals):
-            sums[number, 0] += moments(np.subtract(wrong[number + 1], wrong[0], dtype=np.float64), *amounts)
-            sums[number, side] = moments((placed - base) / (others[0] or 1), *amounts)
-    return {0: sums}
+def multiclass_pairing(base: Decisions, rival: Decisions, weighted: bool) -> Pairing:
+    """A row's cell is 1 if the baseline is wrong, plus 2 if the rival is."""
+    names = list(base.values)
+
+    def of(kept: KeptChunk, _: Returns, __: Key, ___: Indices | None) -> Iterator[RowInfluences]:
+        actual, cells, gaps = kept.chunk.classes, np.int8(0), np.zeros((len(names), len(kept.chunk.classes)))
+        for sign, cell, model in ((-1, 1, base), (1, 2, rival)):
+            predicted = model.decider.predicted(kept.chunk)
+            wrong = predicted != actual
+            cells = cells + wrong * np.int8(cell)
+            for gap, (tp, fn, fp) in zip(gaps, sign * model.slopes, strict=True):
+                gap += np.where(wrong, fn.take(actual) + fp.take(predicted), tp.take(actual))
+        yield RowInfluences(np.arange(len(actual)), np.asarray(cells), list(gaps))
+
+    differences = {name: rival.values[name] - base.values[name] for name in names}
+    return Pairing(Influenced(0, WHOLE, 4, names, of), lambda sums: of_classes(differences, sums, weighted))

@@ -1,6 +1,7 @@
 """Turn estimates into rows of a metric table, with a note that explains each NULL."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from sparkeval.metrics.multiclass import AverageMetric
 from sparkeval.metrics.totals import SeriesTotals
 
 NOT_PROBABILITIES = "the scores are not probabilities; if they are log-odds, say margins"
+NO_SCORES = "the model gives labels, not scores"
 NO_INTERVAL = "this metric has no interval"
-TOO_FEW = "too few rows, or too little variation, for an interval"
+TOO_FEW = "too few rows or groups, or too little variation, for an interval"
 
 
 class Measurement(NamedTuple):
@@ -28,6 +30,8 @@ class Measurement(NamedTuple):
 
 def estimate(metric: Metric, totals: SeriesTotals, sums: dict[str, Floats]) -> Estimate:
     if isinstance(metric, ScoreMetric):
+        if totals.grouped and metric.name in totals.grouped.names:
+            totals = replace(totals, design_effect=totals.grouped.effect_of(metric.name))
         return metric.estimate(sums[metric.name], totals)
     assert isinstance(metric, DataMetric | ThresholdMetric)
     return metric.estimate(totals)

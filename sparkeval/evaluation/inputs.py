@@ -1,6 +1,6 @@
 """Resolve a user's label and score columns into the values that the engine counts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame, functions as F, types as T
@@ -75,6 +75,15 @@ class GivenScores(NamedTuple):
     class_columns: Sequence[str] = ()
 
 
+class SavedScore(NamedTuple):
+    """A column that a saved model scored. With over two `classes`, it is an array of their probabilities."""
+
+    column: str
+    units: Units
+    threshold: float | None
+    classes: Sequence[str] = ()
+
+
 def label_column(frame: DataFrame, name: str) -> LabelColumn:
     values, field = find(frame, name)
     indexed = field.metadata.get("ml_attr", {}).get("vals", [])
@@ -95,7 +104,7 @@ def numeric_column(frame: DataFrame, name: str) -> Column:
     return as_score(values, field.dataType)
 
 
-def read_scores(frame: DataFrame, arguments: Arguments) -> GivenScores:
+def read_scores(frame: DataFrame, arguments: Arguments, saved: Mapping[str, SavedScore]) -> GivenScores:
     """The label and score columns that the arguments name. Raises InputError if they do not fit each other."""
     label, margins = label_column(frame, arguments.label), arguments.margins
     if columns := arguments.class_columns:
@@ -107,11 +116,19 @@ def read_scores(frame: DataFrame, arguments: Arguments) -> GivenScores:
     units: Units = "log_odds" if margins else "unknown"
     plain = {name: ScoreColumn(numeric_column(frame, name), units) for name in arguments.scores if name not in arrays}
     vectors = surveyed(frame, arrays, margins)
+    plain |= {
+        name: ScoreColumn(numeric_column(frame, each.column), each.units)
+        for name, each in saved.items()
+        if len(each.classes) < 3
+    }
     plain |= {name: vector.of_class(0) for name, vector in vectors.items() if vector.width == 1}
     given = arguments.class_order
     classes = {name: _classes_of(label, name, vector, given) for name, vector in vectors.items() if name not in plain}
     if given and not classes:
         raise InputError("A list of classes needs vector scores. For plain columns, map class to column.")
+    for name, each in ((name, each) for name, each in saved.items() if name not in plain):
+        vectors[name] = ScoreVector(F.col(each.column), (), len(each.classes), "probabilities", True, False, False)
+        classes[name] = [label.value(written) for written in each.classes]
     first = next(iter(classes.values()), [])
     if any(set(order) != set(first) for order in classes.values()):
         sizes = "; ".join(f"{name!r} is for {listed(map(label.text, order))}" for name, order in classes.items())

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 
-from pyspark.sql.types import BooleanType, DataType, FractionalType, IntegralType
+from pyspark.sql.types import BooleanType, DataType, DoubleType, FractionalType, IntegralType
 
 from sparkeval.errors import InputError, listed
 
@@ -40,11 +40,7 @@ class Labels:
     def confirm(self, found: Collection[object], column: str) -> list[str]:
         """Return the class names. Raises InputError if the labels `found` in `column` do not match the classes."""
         unexpected = [value for value in found if value not in self.held]
-        if not self.one_vs_rest and _is_continuous(unexpected):
-            raise InputError(
-                f"{_holds(column, found)}. That looks like a quantity, and regression is not supported. "
-                "Name a column of classes as the label, or make one by applying a threshold to this one."
-            )
+        refuse_quantity(found, [] if self.one_vs_rest else unexpected, column)
         if None in self.names:
             return self.two_names({value: label_text(value) for value in found}, column)
         if unexpected:
@@ -97,6 +93,20 @@ def label_value(written: object, data_type: DataType) -> object:
         return bool(number)
     is_integer = number.is_finite() and number == number.to_integral_value()
     return int(number) if isinstance(data_type, IntegralType) and is_integer else float(number)
+
+
+def same_label(first: object, second: object) -> bool:
+    """Whether two spellings can be of one label, as 1, "1.0" and True can."""
+    return label_value(first, DoubleType()) == label_value(second, DoubleType())
+
+
+def refuse_quantity(found: Collection[object], unexpected: Collection[object], column: str) -> None:
+    """Raise InputError if the `unexpected` ones of the labels that were `found` look like measurements."""
+    if _is_continuous(unexpected):
+        raise InputError(
+            f"{_holds(column, found)}. That looks like a quantity, and regression is not supported. "
+            "Name a column of classes as the label, or make one by applying a threshold to this one."
+        )
 
 
 def _is_continuous(labels: Collection[object]) -> bool:

@@ -1,6 +1,6 @@
 """The input and the output of `assess`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import NamedTuple
@@ -34,8 +34,11 @@ class Request:
     """What to compute from one split's scored rows. No column name here needs quoting.
 
     `thresholds` fixes some models' thresholds, in their scores' units, and `rule` chooses the others.
+    `saved` names the models whose fixed threshold is the one that they were saved with.
+    `group` is a column whose equal values mark rows that are not independent.
+    Checks apply to the `baseline` only with `gates_baseline`.
     `metric` ranks slices. `metrics` are reported besides the default ones.
-    `dependent` says why the rows are not independent, if they are not, which rules out intervals and tests.
+    `dependent` is a reason to give no intervals.
     `shown_as` gives the user's name for a column, for messages.
     """
 
@@ -44,11 +47,14 @@ class Request:
     scorers: Sequence[Scorer]
     split: str = "all"
     weight: str | None = None
+    group: str | None = None
     fold: str | None = None
     slices: Slices = field(default_factory=Slices)
     thresholds: Mapping[str, float | None] = field(default_factory=dict)
+    saved: Collection[str] = ()
     rule: ThresholdRule | None = None
     baseline: str | None = None
+    gates_baseline: bool = False
     checks: Sequence[Check] = ()
     metric: Metric | None = None
     metrics: Sequence[Metric] = ()
@@ -62,6 +68,10 @@ class Request:
         return self.rule.search(self.metrics) if self.rule else None
 
     @property
+    def paired(self) -> bool:
+        return self.baseline is not None and len(self.scorers) > 1
+
+    @property
     def why_no_interval(self) -> str | None:
         """The reason that the overall metrics have no intervals, or None if they have them."""
         return self.dependent or ("no interval: pooled folds are not independent" if self.fold else None)
@@ -70,7 +80,7 @@ class Request:
     def asked_metrics(self) -> list[Metric]:
         """Every metric that the request names anywhere. Raises InputError if two of them share a name."""
         maximized = [lookup(self.rule.maximize, self.metrics)] if self.rule and self.rule.maximize else []
-        checked = (check.condition.metric for check in self.checks)
+        checked = (check.condition.metric for check in self.checks if check.scope != "fair")
         asked = [*self.metrics, *filter(None, [self.metric]), *checked, *maximized]
         for first, second in combinations(asked, 2):
             if first.name == second.name and first.definition != second.definition:

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from sparkeval.counts.engine import Counted, EffectsOf, count
 from sparkeval.counts.plan import CountPlan
 from sparkeval.counts.tally import Tally
 from sparkeval.errors import InputError
+from sparkeval.evaluation.bands import Bands, banded, bands_of
 from sparkeval.evaluation.request import Request
 from sparkeval.evaluation.summaries import Summariser, Summary
 from sparkeval.evaluation.tasks.base import Assessor
@@ -27,11 +29,14 @@ MOST_SERIES = 2_000_000
 
 
 class Summaries(NamedTuple):
-    """One job's results. `of[model name, grouping]` has a summary for each of the model's rankings."""
+    """One job's results. `of[model name, grouping]` has a summary for each of the model's rankings.
+
+    `returned` takes any effects back to the kept chunks.
+    """
 
     of: dict[tuple[str, int], list[Summary]]
     class_names: list[str]
-    dropped_rows: int
+    tally: Tally
     slices: int
     returned: DataFrame | None
 
@@ -48,34 +53,32 @@ def assessors(request: Request, schema: StructType | None = None, *, usual: bool
         is_single = schema is not None and "float" in schema[scorer.column].dataType.simpleString()
         epsilon = float(np.finfo(np.float32 if is_single else np.float64).eps)
         first = models[-1].first + len(models[-1].rankings()) if models else 0
-        models.append(request.task.assessor(request, usual, **scorer._asdict(), epsilon=epsilon, first=first))
+        fields = {"epsilon": epsilon, "first": first, "paired": request.paired, "grouped": bool(request.group)}
+        models.append(request.task.assessor(request, usual, **scorer._asdict(), **fields))
     return models
 
 
 @contextmanager
-def scanned(
-    frame: DataFrame,
-    request: Request,
-    needs_spark: str | None,
-    models: Sequence[Assessor],
-    *,
-    reused: bool = False,
-    kept: Sequence[str] = (),
-) -> Iterator[Scan]:
-    """Cut the frame into pieces for the request. `count` and `CountPlan` describe the other arguments."""
+def scanned(frame: DataFrame, request: Request, needs_spark: str | None, models: Sequence[Assessor]) -> Iterator[Scan]:
+    """Cut the frame into pieces for the request. `needs_spark` is passed to `count`."""
     label, slices = request.labels.column, request.slices
     groupings = [(), *([(request.fold,)] if request.fold else [])]
-    groupings += [tuple(slices.columns[name] for name in slicing) for slicing in slices.slicings]
+    groupings += [tuple(slices.columns[name] for name in slicing) for slicing in slices.counted]
     rankings = tuple(ranking for model in models for ranking in model.rankings())
-    plan = CountPlan(label, request.labels.held, rankings, tuple(groupings), request.weight, MOST_SLICES, tuple(kept))
-    columns = {name: F.col(name) for name in (label, *plan.keys)}
+    plan = CountPlan(label, request.labels.held, rankings, tuple(groupings), request.weight, MOST_SLICES)
+    bands = bands_of(frame, slices.searched, needs_spark) if slices.searched else []
+    if request.group or request.paired or bands:
+        kept = plan.scores if request.group else [model.decider.column for model in models]
+        plan = replace(plan, kept=tuple(kept), entity=request.group, banded=partial(banded, bands) if bands else None)
+    others = [*filter(None, [request.group]), *(each.column for each in slices.searched)]
+    columns = {name: F.col(name) for name in (label, *plan.keys, *others)}
     columns |= {request.weight: F.col(request.weight).cast("double")} if request.weight else {}
     for model in models:
         columns |= model.columns(F.col(label))
     frame = frame.select(*(values.alias(name) for name, values in columns.items()))
-    counting = count(frame, plan, reused=reused, needs_spark=needs_spark)
-    with counting as counted, np.errstate(all="ignore"):
-        yield Scan(counted, request)
+    reused = bool(request.search or slices.counted)
+    with count(frame, plan, reused=reused, needs_spark=needs_spark) as counted, np.errstate(all="ignore"):
+        yield Scan(counted, request, bands)
 
 
 @dataclass(frozen=True)
@@ -84,11 +87,12 @@ class Scan:
 
     counted: Counted
     request: Request
+    bands: Sequence[Bands]
 
     @property
     def slicings(self) -> dict[int, tuple[str, ...]]:
         """Each slicing, by the index of its grouping."""
-        return dict(enumerate(self.request.slices.slicings, start=(FOLDS if self.request.fold else ALL_ROWS) + 1))
+        return dict(enumerate(self.request.slices.counted, start=(FOLDS if self.request.fold else ALL_ROWS) + 1))
 
     def with_thresholds(self, models: Sequence[Assessor], search: ThresholdSearch) -> list[Assessor]:
         """Run one job that tries every distinct score as a threshold, and return the models with their best ones."""
@@ -99,32 +103,30 @@ class Scan:
             by_ranking[series.ranking].append(candidate)
         return [model.with_searched_threshold(search, by_ranking[model.first]) for model in models]
 
-    def summaries(
-        self,
-        models: Sequence[Assessor],
-        wanted: Mapping[int, Sequence[Sequence[Summariser]]],
-        effects: EffectsOf | None = None,
-    ) -> Summaries:
+    def summaries(self, models: Sequence[Assessor], wanted: Mapping[int, Sequence[Sequence[Summariser]]]) -> Summaries:
         """Run one job. `wanted` maps each grouping to compute to a list of summarisers for each model."""
         summarisers = {
             (ranking, grouping): summariser
             for grouping, by_model in wanted.items()
             for ranking, summariser in enumerate(chain.from_iterable(by_model))
         }
+        effects: EffectsOf | None = None
+        if any(summariser.returning for summariser in summarisers.values()):
+            effects = lambda series, counts: summarisers[series[:2]].effects(counts)  # noqa: E731
         found, tally, returned = self.counted.summarise(
             wanted, lambda series, counts: summarisers[series[:2]](counts), effects
         )
         class_names, slices = self._validate(tally)
         partials = defaultdict(list)
-        for (ranking, grouping, key), partial in found:
-            partials[ranking, grouping].append((key, partial))
+        for (ranking, grouping, key), own in found:
+            partials[ranking, grouping].append((key, own))
         joined = {pair: summarisers[pair].join(ranges) for pair, ranges in partials.items()}
         by_model = {
             (model.name, grouping): [joined[model.first + offset, grouping] for offset in range(len(model.rankings()))]
             for grouping in wanted
             for model in models
         }
-        return Summaries(by_model, class_names, tally.dropped, slices, returned)
+        return Summaries(by_model, class_names, tally, slices, returned)
 
     def _validate(self, tally: Tally) -> tuple[list[str], int]:
         """Validate what the scan saw. Return the class names and the approximate number of slices."""

@@ -12,6 +12,7 @@ from pyspark.sql.types import BooleanType, DataType, IntegralType
 
 from sparkeval.counts.plan import Key
 from sparkeval.errors import InputError, listed
+from sparkeval.evaluation.bands import SearchedColumn, searched_columns
 from sparkeval.spark.causes import causes
 from sparkeval.spark.columns import as_text, find
 from sparkeval.spark.sql import split_sql
@@ -20,10 +21,21 @@ ALIASED = re.compile(r"(?is)(.*\S)\s+AS\s+(?:(\w+)|`((?:[^`]|``)+)`)\s*")
 
 
 class Slices(NamedTuple):
-    """`columns` maps each user-facing name to its internal column. A slicing is one name, or several crossed."""
+    """`columns` maps each user-facing name to its internal column. A slicing is one name, or several crossed.
+
+    `fair` maps the names whose groups are compared to their reference groups, where None is the largest. `searched` has
+    the columns for `discover`.
+    """
 
     columns: Mapping[str, str] = {}
     slicings: Sequence[tuple[str, ...]] = ()
+    fair: Mapping[str, object] = {}
+    searched: Sequence[SearchedColumn] = ()
+
+    @property
+    def counted(self) -> list[tuple[str, ...]]:
+        """The slicings, and then those that only `fair` needs."""
+        return list(dict.fromkeys([*self.slicings, *((name,) for name in self.fair)]))
 
     def too_many(self, most: int) -> InputError:
         return InputError(
@@ -32,23 +44,49 @@ class Slices(NamedTuple):
         )
 
 
-def resolve_slices(frame: DataFrame, by: Sequence[Sequence[str]]) -> tuple[Slices, list[Column]]:
-    """The slices that `by` asks for, and the columns to select for them.
+class AskedSlices(NamedTuple):
+    """The user's `by`, `fair` and `discover`. `discover` is True for every column that has no other role."""
 
-    Each text is a column, an SQL expression with or without an alias, or several of those with commas between them.
-    Raises InputError for any other text, or for two with the same name.
+    by: Sequence[Sequence[str]] = ()
+    fair: Mapping[str, object] = {}
+    discover: Sequence[str] | bool = False
+
+
+def resolve_slices(
+    frame: DataFrame, asked: AskedSlices, with_role: Sequence[str | None]
+) -> tuple[Slices, list[Column]]:
+    """The slices that are asked for, and the columns to select for them. `with_role` starts with the label.
+
+    Each text in `by` is a column, an SQL expression with or without an alias, or several of those with commas between
+    them. Raises InputError for any other text, or for two with the same name.
     """
-    crossed = [[part for text in texts for part in _parts(frame, text)] for texts in by]
+    crossed = [[part for text in texts for part in _parts(frame, text)] for texts in asked.by]
     names, columns, selected = {}, dict[str, str](), []
-    for text in dict.fromkeys(part for parts in crossed for part in parts):
+    for text in dict.fromkeys([*(part for parts in crossed for part in parts), *asked.fair]):
         names[text], values, data_type = _resolved(frame, text)
         if names[text] in columns:
             raise InputError(f"Two slicings are both named {names[text]!r}. Give one of them another name with AS.")
         columns[names[text]] = f"slice{len(columns)}"
-        # Integers and booleans reach the engine faster as they are than as text.
-        key = values if isinstance(data_type, IntegralType | BooleanType) else as_text(values, data_type)
-        selected.append(key.alias(columns[names[text]]))
-    return Slices(columns, list(dict.fromkeys(tuple(names[part] for part in parts) for parts in crossed))), selected
+        selected.append(as_key(values, data_type).alias(columns[names[text]]))
+    slicings = list(dict.fromkeys(tuple(names[part] for part in parts) for parts in crossed))
+    fair, searched = {names[text]: given for text, given in asked.fair.items()}, _searched(frame, asked, with_role)
+    return Slices(columns, slicings, fair, list(searched)), [*selected, *searched.values()]
+
+
+def as_key(values: Column, data_type: DataType) -> Column:
+    """Integers and booleans reach the engine faster as they are than as text."""
+    return values if isinstance(data_type, IntegralType | BooleanType) else as_text(values, data_type)
+
+
+def _searched(frame: DataFrame, asked: AskedSlices, with_role: Sequence[str | None]) -> dict[SearchedColumn, Column]:
+    roles = [(name or "").casefold() for name in with_role]
+    if asked.discover is True:
+        return searched_columns(frame, [name for name in frame.columns if name.casefold() not in roles], strict=False)
+    if not asked.discover:
+        return {}
+    if roles[0] in map(str.casefold, asked.discover):
+        raise InputError(f"discover cannot search the label {with_role[0]!r}. Its classes' errors are in the metrics.")
+    return searched_columns(frame, list({name.casefold(): name for name in asked.discover}.values()), strict=True)
 
 
 def _parts(frame: DataFrame, text: str) -> list[str]:

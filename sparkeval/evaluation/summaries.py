@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sparkeval.counts.plan import Key
-from sparkeval.metrics.counts import ClassScores, Confusion, Counts, Floats, Scale
+from sparkeval.metrics.counts import ClassScores, Confusion, Counts, Effects, Floats, Scale
 from sparkeval.metrics.declarations import Merge, ScoreMetric
+from sparkeval.metrics.design_effects import InfluenceSums
 from sparkeval.metrics.ranking import positives_in_top
 from sparkeval.metrics.totals import SeriesTotals, are_balanced
 
@@ -20,11 +21,19 @@ Partial = tuple[Floats, Floats | None]
 
 
 class Summary(NamedTuple):
-    """One ranking's series, in the order of `keys`. `sums` and `points` have one element per series."""
+    """One ranking's series, in the order of `keys`. `sums` and `points` have one element per series.
+
+    `grouped` is set if the rows are in groups.
+    """
 
     keys: list[Key]
     sums: dict[str, Floats]
     points: list[list[Floats]]
+    grouped: InfluenceSums | None = None
+
+    @property
+    def numbered_keys(self) -> dict[Key, int]:
+        return {key: number for number, key in enumerate(self.keys)}
 
     def totals(self, threshold: float | None, optimism: tuple[float, float] | None = None) -> SeriesTotals:
         counts, squares = (Confusion(*self.sums[name].T) for name in ("counts", "squares"))
@@ -32,7 +41,7 @@ class Summary(NamedTuple):
         weights, square_sums = (np.array([cells.tp + cells.fn, cells.fp + cells.tn]) for cells in (counts, squares))
         balanced = are_balanced(weights, square_sums, rows)
         threshold = np.nan if threshold is None else threshold
-        return SeriesTotals(counts, squares, positives, negatives, threshold, balanced, optimism)
+        return SeriesTotals(counts, squares, positives, negatives, threshold, balanced, optimism, self.grouped)
 
     @property
     def within_0_and_1(self) -> bool:
@@ -49,6 +58,7 @@ class Summariser:
     """Reduces each range of a ranking's series to the counts at `threshold` and each metric's partial sums.
 
     `grid` adds the counts at more thresholds, `curve` adds a thinned curve and gains, and `listing` lists every score.
+    The effects on the `returning` metrics go back to the rows.
     """
 
     scale: Scale
@@ -57,6 +67,10 @@ class Summariser:
     grid: Floats | None = None
     curve: bool = False
     listing: bool = False
+    returning: Sequence[ScoreMetric] = ()
+
+    def effects(self, counts: Counts) -> list[Effects]:
+        return [metric.effects(counts) for metric in self.returning if metric.effects]
 
     def __call__(self, counts: Counts) -> Partial:
         points = _listing(counts.negative) if self.listing else self._curve(counts) if self.curve else None

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from sparkeval.counts.plan import Series
 from sparkeval.errors import InputError
 from sparkeval.evaluation.checks import Condition, parse_condition
-from sparkeval.metrics import Metric, lookup
-from sparkeval.metrics.counts import Confusion, Counts, Floats
+from sparkeval.metrics import METRICS, Metric, lookup
+from sparkeval.metrics.counts import Confusion, Counts, Floats, Units, sigmoid
 from sparkeval.metrics.declarations import LOWER, ThresholdMetric
 from sparkeval.metrics.names import UnknownMetricError
 from sparkeval.metrics.totals import SeriesTotals
@@ -66,6 +66,10 @@ class ThresholdRule:
             return self.describe()
         return repr(self)
 
+    @property
+    def has_only_costs(self) -> bool:
+        return self.cost_fp is not None and self == ThresholdRule(cost_fp=self.cost_fp, cost_fn=self.cost_fn)
+
     def describe(self, defined: Sequence[Metric] = ()) -> str:
         """The rule in words, as the `thresholds` table has it."""
         if (search := self.search(defined)) is None:
@@ -92,6 +96,15 @@ class ThresholdRule:
         for constraint in constraints:
             _at_threshold(constraint.metric)
         return ThresholdSearch(_at_threshold(goal), sign, constraints, may_flag_none=self.cost_fp is not None)
+
+
+def with_costs(metrics: Sequence[str], cost_fp: float, cost_fn: float) -> list[str]:
+    """These names and formulas, after those of the total cost and the savings. A user's own `cost` is left as it is."""
+    fp, fn = (repr(float(cost)).removesuffix(".0") for cost in (cost_fp, cost_fn))
+    formulas = {"cost": f"{fp} * fp + {fn} * fn", "saving_vs_nobody": f"{fn} * tp - {fp} * fp"}
+    formulas["saving_vs_everybody"] = f"{fp} * tn - {fn} * fn"
+    taken = {*METRICS, *(text.partition("=")[0].strip() for text in metrics if "=" in text)}
+    return [*(f"{name} = {formula}" for name, formula in formulas.items() if name not in taken), *metrics]
 
 
 class ThresholdCandidate(NamedTuple):
@@ -139,7 +152,9 @@ class ThresholdSearch:
             nearness -= np.where(holds, 0, np.abs(value - constraint.bound))
         return feasible, nearness, objective, values
 
-    def choose(self, candidates: Iterable[ThresholdCandidate | None]) -> tuple[float | None, str | None]:
+    def choose(
+        self, candidates: Iterable[ThresholdCandidate | None], units: Units = "unknown"
+    ) -> tuple[float | None, str | None]:
         """The best of the ranges' thresholds, or else None and the reason."""
         best = max(filter(None, candidates), default=None)
         if best is None:
@@ -149,7 +164,8 @@ class ThresholdSearch:
         wanted = " and ".join(map(str, self.constraints))
         pairs = zip(self.constraints, best.constrained, strict=True)
         nearest = " and ".join(f"{constraint.metric.name} {value:.6g}" for constraint, value in pairs)
-        return None, f"no threshold gives {wanted}; the nearest is {nearest}, at {best.threshold:.6g}"
+        at = sigmoid(np.array(best.threshold)) if units == "log_odds" else best.threshold
+        return None, f"no threshold gives {wanted}; the nearest is {nearest}, at {at:.6g}"
 
 
 def _at_threshold(metric: Metric) -> ThresholdMetric:

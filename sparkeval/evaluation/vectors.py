@@ -20,7 +20,7 @@ from sparkeval.spark.columns import find
 ROUNDING = 2e-3
 NOT_SUMMING = "the classes' probabilities do not sum to 1 in every row"
 
-Form = Literal["probabilities", "votes", "logits"]
+Form = Literal["probabilities", "votes", "logits", "labels"]
 
 
 class ScoreColumn(NamedTuple):
@@ -69,6 +69,8 @@ class ScoreVector:
         """An array with each class's score."""
         if self.form == "probabilities":
             return ScoreColumn(self.values, "probability", self._caution)
+        if self.form == "labels":
+            return ScoreColumn(self.values, "label")
         if self.form == "votes":
             return ScoreColumn(_let(self._doubles, _shares), "probability")
         softmax = _let(self._doubles, lambda logits: _let(_scaled_exp(logits), _shares))

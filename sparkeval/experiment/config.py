@@ -2,20 +2,24 @@
 
 import glob
 import graphlib
+import math
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, TypeAdapter, ValidationError, model_validator
 
 from sparkeval.dataset.config import ONE_OR_SEVERAL, ConfigSection, DatasetConfig, Names, Steps, keys_of
 from sparkeval.errors import InputError, unknown
+from sparkeval.evaluation.arguments import references
 from sparkeval.evaluation.checks import Check, parse_check, require_scopes
 from sparkeval.evaluation.labels import label_text
-from sparkeval.evaluation.thresholds import ThresholdRule
+from sparkeval.evaluation.slices import AskedSlices
+from sparkeval.evaluation.thresholds import ThresholdRule, with_costs
 from sparkeval.experiment.kinds import TWO_LEVEL, check_model
 from sparkeval.lake.names import checked
 from sparkeval.metrics import Metric, for_ranking, lookup, lookup_all
@@ -60,6 +64,13 @@ class EvaluateConfig(ConfigSection, frozen=True):
     baseline: str | None = None
     metric: str | None = None
     metrics: Names = []
+    fair: Annotated[dict[str, Any], BeforeValidator(references)] = {}
+    discover: StrictBool | Names = False
+    show: Names = []
+
+    @property
+    def slices(self) -> AskedSlices:
+        return AskedSlices(self.by, self.fair, self.discover)
 
     @property
     def parsed_metrics(self) -> list[Metric]:
@@ -77,7 +88,7 @@ class EvaluateConfig(ConfigSection, frozen=True):
     @model_validator(mode="after")
     def _validate(self) -> Self:
         lookup_all(self.metrics)
-        require_scopes(self.parsed_checks, sliced=bool(self.by), paired=True)
+        require_scopes(self.parsed_checks, sliced=bool(self.by), paired=True, fair=bool(self.fair))
         self.ranking_metric()
         return self
 
@@ -165,7 +176,7 @@ def _exists(pattern: Path) -> bool:
 
 def _validated(settings: Mapping[str, Any]) -> Config:
     try:
-        return Config.model_validate(_with_defaults(settings))
+        return Config.model_validate(_with_defaults(_with_cost_metrics(settings)))
     except ValidationError as invalid:
         error = invalid.errors()[0]
     location = ".".join(str(key) for key in error["loc"] if re.fullmatch(r"[^\[\]]+", str(key)))
@@ -173,6 +184,17 @@ def _validated(settings: Mapping[str, Any]) -> Config:
         raise InputError(f"The config needs {location}.")
     problem = error["ctx"]["error"] if error["type"] == "value_error" else f"{error['msg']}, not {error['input']!r}."
     raise InputError(f"In the config{f', {location}' if location else ''}: {problem}")
+
+
+def _with_cost_metrics(settings: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Define `cost` and the savings under [evaluate] if [threshold] has costs. What is invalid is reported later."""
+    rule, section = settings.get("threshold"), settings.get("evaluate", {})
+    match (asdict(rule) if isinstance(rule, ThresholdRule) else rule), section:
+        case {"cost_fp": int(fp) | float(fp), "cost_fn": int(fn) | float(fn)}, {} if math.isfinite(fp + fn):
+            with suppress(ValidationError):
+                own = TypeAdapter(Names).validate_python(section.get("metrics", []))
+                return {**settings, "evaluate": {**section, "metrics": with_costs(own, fp, fn)}}
+    return settings
 
 
 def _with_defaults(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,20 +2,25 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
+from operator import call
 from typing import NamedTuple
 
 import pandas as pd
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, functions as F
 
 from sparkeval.dataset.profile import class_shares, feature_tables
-from sparkeval.dataset.rows import FOLD, LABEL, WEIGHT, Dataset
+from sparkeval.dataset.rows import FOLD, LABEL, NEVER_HELD_OUT, ROW_ID, WEIGHT, Dataset
+from sparkeval.dataset.split import GROUP
 from sparkeval.evaluation.assessment import assess, stacked
+from sparkeval.evaluation.fairness import reference_index
 from sparkeval.evaluation.labels import Labels
 from sparkeval.evaluation.request import Assessment, Request, Scorer
 from sparkeval.evaluation.scan import assessors, most_slices
 from sparkeval.experiment.config import Config
 from sparkeval.experiment.diagnostics.boundaries import boundary_tables
-from sparkeval.experiment.diagnostics.examples import examples
+from sparkeval.experiment.diagnostics.examples import examples, require_shown
+from sparkeval.experiment.diagnostics.permuting import permutation_importances
 from sparkeval.experiment.training import Training
 from sparkeval.metrics.best import models_by_merit
 from sparkeval.metrics.declarations import Metric
@@ -24,7 +29,6 @@ from sparkeval.progress import log, step
 from sparkeval.spark.parallel import in_parallel
 
 FITTED = "no interval: the model was fitted on these rows"
-GROUPED = "no interval or test: the rows of a group are not independent"
 
 
 class RunEvaluation(NamedTuple):
@@ -37,15 +41,20 @@ class RunEvaluation(NamedTuple):
 
 
 def require_evaluable(dataset: Dataset, config: Config) -> None:
-    """Raise InputError before training for too many slices, or a metric or threshold that the task does not allow."""
+    """Raise InputError before training for too many slices, an unknown group, or what the task does not allow."""
     request, slices = _request(dataset, config, [Scorer("any", "score", "probability")]), dataset.slices
     tuned_on = filter(None, (config.evaluate.ranking_metric(model.tune_on) for model in config.models.values()))
     (model,) = assessors(replace(request, metrics=[*request.metrics, *tuned_on]))
     most = most_slices(len(model.rankings()) * len(config.models))
-    keys = (dataset.test.select([slices.columns[name] for name in slicing]) for slicing in slices.slicings)
-    at_most = sum(dataset.split_counts["test"]) * len(slices.slicings)
+    keys = (dataset.test.select([slices.columns[name] for name in slicing]) for slicing in slices.counted)
+    at_most = sum(dataset.split_counts["test"]) * len(slices.counted)
     if at_most > most and sum(each.distinct().count() for each in keys) > most:
         raise slices.too_many(most)
+    for name, reference in slices.fair.items():
+        if reference is not None:
+            found = dataset.test.select(F.col(slices.columns[name]).cast("string")).distinct().collect()
+            reference_index(name, [value for (value,) in found], reference)
+    require_shown(dataset, config.evaluate.show)
 
 
 def evaluate_run(training: Training, config: Config) -> RunEvaluation:
@@ -53,7 +62,9 @@ def evaluate_run(training: Training, config: Config) -> RunEvaluation:
     dataset, scorers, scored = training.dataset, training.scorers, training.scored
     asked = _request(dataset, config, scorers["test"])
     metric, searched = asked.metric or lookup(dataset.task.usual_metric), asked.search is not None
-    unchecked = replace(asked, checks=(), metrics=[*asked.metrics, *(c.condition.metric for c in asked.checks)])
+    unchecked = replace(
+        asked, checks=(), metrics=[*asked.metrics, *(c.condition.metric for c in asked.checks if c.scope != "fair")]
+    )
     cross_validated = [scorer.name for scorer in scorers["cv"]]
     with step("Evaluating"):
         on_folds = replace(unchecked, scorers=scorers["cv"], split="cv", fold=FOLD)
@@ -63,8 +74,17 @@ def evaluate_run(training: Training, config: Config) -> RunEvaluation:
         best = _best(cv, cross_validated, metric)
         baseline = _baseline(config, asked, best)
         requests = [
-            replace(asked, slices=dataset.slices, split="test", thresholds=chosen, baseline=baseline),
-            replace(unchecked, scorers=scorers["train"], split="train", thresholds=chosen, dependent=FITTED),
+            replace(
+                asked,
+                slices=dataset.slices,
+                split="test",
+                thresholds=chosen,
+                baseline=baseline,
+                gates_baseline=baseline != config.evaluate.baseline,
+            ),
+            replace(
+                unchecked, scorers=scorers["train"], split="train", thresholds=chosen, dependent=FITTED, group=None
+            ),
         ]
         test, train = in_parallel(lambda each: assess(scored[each.split], each), requests, dataset.frame.sparkSession)
     # An ensemble's out-of-fold scores can set its threshold, but metrics computed from them would be optimistic.
@@ -75,17 +95,23 @@ def evaluate_run(training: Training, config: Config) -> RunEvaluation:
     return RunEvaluation(tables, test.thresholds, best, metric.name)
 
 
-def run_tables(training: Training, evaluation: RunEvaluation) -> dict[str, pd.DataFrame | DataFrame]:
+def run_tables(training: Training, evaluation: RunEvaluation, config: Config) -> dict[str, pd.DataFrame | DataFrame]:
     """Every result table of a run."""
     dataset, thresholds = training.dataset, evaluation.thresholds
     cv, test = (training.predictions(split, thresholds) for split in ("cv", "test"))
+    features, earliest = feature_tables(dataset), dataset.frame.where(F.col(FOLD) == NEVER_HELD_OUT)
+    slow = {
+        "examples": partial(examples, test, dataset, config.evaluate),
+        "permutation_importances": partial(permutation_importances, training, features["feature_stats"]),
+    }
     return {
         **evaluation.tables,
         **training.tables,
         **boundary_tables(training.planes, dataset, thresholds),
-        **feature_tables(dataset),
+        **features,
+        **dict(zip(slow, in_parallel(call, slow.values(), test.sparkSession), strict=True)),
+        **({"earliest_rows": earliest.select(ROW_ID, F.lit("train").alias("split"))} if dataset.forward else {}),
         "class_shares": class_shares(dataset),
-        "examples": examples(test, dataset),
         "predictions": cv.union(test),
     }
 
@@ -95,7 +121,7 @@ def _with_search(training: Training, request: Request) -> Assessment:
     scorers, frame = training.threshold_scorers, training.scored["cv"]
 
     def alone(scorer: Scorer) -> Assessment:
-        return assess(training.threshold_rows[scorer.name], replace(request, scorers=[scorer], fold=None))
+        return assess(training.threshold_rows[scorer.name], replace(request, scorers=[scorer], fold=None, group=None))
 
     apart = in_parallel(alone, [each for each in scorers if each.name in training.threshold_rows], frame.sparkSession)
     known = {name: threshold for each in apart for name, threshold in each.thresholds.items()}
@@ -115,7 +141,7 @@ def _request(dataset: Dataset, config: Config, scorers: Sequence[Scorer]) -> Req
         checks=config.evaluate.parsed_checks,
         metric=config.evaluate.ranking_metric(),
         metrics=config.evaluate.parsed_metrics,
-        dependent=GROUPED if dataset.config.split.group else None,
+        group=GROUP if dataset.config.split.group else None,
         shown_as={WEIGHT: config.data.weight or WEIGHT, LABEL: config.data.label},
     )
 

@@ -10,9 +10,12 @@ from pyspark.sql import DataFrame, SparkSession, functions as F
 from sparkeval import storage
 from sparkeval.dataset.matching import as_in_training
 from sparkeval.errors import InputError
+from sparkeval.evaluation.arguments import DECISIONS, MARKS
 from sparkeval.evaluation.tasks import task_for
 from sparkeval.evaluation.tasks.base import TrainableTask
+from sparkeval.evaluation.tasks.binary import positive_probability
 from sparkeval.experiment import model_files
+from sparkeval.metrics.counts import Units
 from sparkeval.ml.features.packing import as_columns
 from sparkeval.ml.features.preparation import Encoding, Preparation
 from sparkeval.ml.features.steps import Feature
@@ -24,7 +27,6 @@ from sparkeval.sources.options import ModelOptions, ReadOptions
 
 DOCUMENT = "model.json"
 FORMAT = 2
-ADDED = ("score", "probability", "predicted")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class Predictor:
     def task(self) -> TrainableTask:
         return task_for(len(self.classes))
 
+    @property
+    def units(self) -> Units:
+        return self.task.score_units(units(list(self.models.values())[-1].model))
+
     def save(self, spark: SparkSession, path: str) -> None:
         document = {
             "format": FORMAT,
@@ -56,21 +62,29 @@ class Predictor:
         document["files"] = {name: size for name, size in model_files.sizes(path).items() if name != DOCUMENT}
         storage.write_text(f"{path}/{DOCUMENT}", json.dumps(document))
 
-    def transform(self, frame: DataFrame) -> DataFrame:
-        """The frame with `score`, `probability` and `predicted` added. Input columns of those names gain `input_`.
+    def transform(self, frame: DataFrame, name: str) -> DataFrame:
+        """The frame with the DECISIONS and the MARKS of the model `name`. Columns of those names gain `input_`."""
+        kept, threshold = [f"kept{index}" for index in range(len(frame.columns))], F.lit(self.threshold).cast("double")
+        added = self.task.decisions(F.col("score"), self.units, self.classes, self.threshold)
+        marks = F.lit(name), threshold, positive_probability(threshold, self.units)
+        scored = self.with_score(frame, "score").toDF(*kept, "score")
+        return scored.select(*kept, *added, *marks).toDF(*_without_clashes(frame.columns), *DECISIONS, *MARKS)
+
+    def with_score(self, frame: DataFrame, output: str) -> DataFrame:
+        """The frame with one more column, in the task's form for scores.
 
         Raises InputError if a feature is missing, or has values that cannot be converted to its type in training.
         """
-        levels = _levels(self.vectors.values())
         kept = [f"kept{index}" for index in range(len(frame.columns))]
-        columns = as_columns(as_in_training(frame, levels))
-        rows = frame.select("*", *columns.values()).toDF(*kept, *columns)
+        columns = as_columns(as_in_training(frame, _levels(self.vectors.values())))
+        scored = self.scored(frame.select("*", *columns.values()).toDF(*kept, *columns))
+        return scored.select(*kept, list(self.models)[-1]).toDF(*frame.columns, output)
+
+    def scored(self, rows: DataFrame) -> DataFrame:
+        """Rows that have the features under their internal names, with every model's score column."""
         for vector, preparation in self.vectors.items():
             rows = preparation.transform(rows, vector)
-        column, top = list(self.models.items())[-1]
-        added = self.task.decisions(F.col(column), units(top.model), self.classes, self.threshold)
-        scored = with_scores(rows, self.models, self.task)
-        return scored.select(*kept, *added).toDF(*_without_clashes(frame.columns), *ADDED)
+        return with_scores(rows, self.models, self.task)
 
 
 def _levels(preparations: Iterable[Preparation]) -> dict[Feature, list[str]]:
@@ -87,7 +101,7 @@ def _without_clashes(columns: Sequence[str]) -> list[str]:
     taken, names = {name.casefold() for name in columns}, []
     for given in columns:
         name = given
-        if given.casefold() in ADDED:
+        if given.casefold() in (*DECISIONS, *MARKS):
             while name.casefold() in taken:
                 name = f"input_{name}"
             log.warning("The column %r is kept as %r, because the prediction takes its name.", given, name)

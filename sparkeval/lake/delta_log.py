@@ -113,7 +113,8 @@ def commit_file(version: int) -> str:
 
 
 def commit_actions(location: str, version: int) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in storage.read_text(f"{location}/{commit_file(version)}").splitlines()]
+    # `splitlines` would also split at the Unicode line separators in a column's statistics.
+    return [json.loads(line) for line in storage.read_text(f"{location}/{commit_file(version)}").split("\n") if line]
 
 
 def run_filter(run_ids: Iterable[str]) -> str:

@@ -12,7 +12,8 @@ type Floats = NDArray[np.float64]
 type Indices = NDArray[np.intp]
 
 # A margin cannot be converted to a probability. Unknown scores count as probabilities if all are within [0, 1].
-type Units = Literal["probability", "log_odds", "margin", "unknown"]
+# A label is 1 for the predicted class and 0 for any other, so it ranks nothing.
+type Units = Literal["probability", "log_odds", "margin", "unknown", "label"]
 
 
 class Scale(NamedTuple):

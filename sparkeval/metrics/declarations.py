@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparkeval.metrics.counts import Counts, Floats, Indices, Scale
+from sparkeval.metrics.counts import Counts, Effects, Floats, Indices, Scale
 from sparkeval.metrics.intervals import Interval
 from sparkeval.metrics.totals import Formula, SeriesTotals
 
@@ -20,6 +20,19 @@ class Estimate(NamedTuple):
 
     value: Floats
     interval: Interval | None = None
+
+
+class ClassRows(NamedTuple):
+    """Rows of one class, and the weight of each class in their series.
+
+    `values` are the rows' effects on a metric if it has any, and else their scores.
+    """
+
+    positive: bool
+    values: Floats
+    scale: Scale
+    positives: float
+    negatives: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,12 +74,16 @@ class ScoreMetric(Metric):
     """A function of all the scores. `partial` reduces one range, `merge` combines them, and `estimate` finishes.
 
     `merge` takes one row per range, sorted by series and then by score, and the index at which each series starts.
+    For paired tests and groups, `influence` gives rows' influences for a unit of weight, given the metric's value. If
+    those depend on the other rows' scores, `effects` computes that part in each range.
     """
 
     partial: Callable[[Counts, Scale], Sequence[float] | Floats]
     estimate: Callable[[Floats, SeriesTotals], Estimate]
     merge: Merge = np.add.reduceat
     needs_probability: bool = False
+    influence: Callable[[ClassRows, float], Floats] | None = None
+    effects: Callable[[Counts], Effects] | None = None
 
 
 METRICS: dict[str, Metric] = {}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparkeval.metrics.counts import Confusion, Floats
-from sparkeval.metrics.declarations import METRICS, Estimate, Metric
+from sparkeval.metrics.declarations import METRICS, Estimate, Metric, ThresholdMetric
 from sparkeval.metrics.intervals import Interval, wilson
 from sparkeval.metrics.totals import Flags, are_balanced
 
@@ -20,12 +20,16 @@ ALWAYS_AVERAGED = ("precision", "recall", "f1", "roc_auc", "average_precision")
 
 
 class ClassCounts(NamedTuple):
-    """One-vs-rest counts for each class, where the prediction is the class with the highest score."""
+    """One-vs-rest counts for each class, where the prediction is the class with the highest score.
+
+    `design_effect` is that of the accuracy, if the rows are in groups.
+    """
 
     counts: Confusion
     squares: Confusion
     rows: Floats
     partials: Mapping[str, Floats]
+    design_effect: Floats | float = 1.0
 
     @property
     def actual(self) -> Floats:
@@ -68,19 +72,24 @@ def _over_classes(values: Floats) -> Floats:
     return np.asarray(values.sum(axis=0))
 
 
+def share_of_first(sums: Floats, squares: Floats, design_effect: Floats) -> tuple[Floats, Interval]:
+    """The first of two cells' share of their weight, with Wilson's interval on their effective numbers of rows."""
+    total = sums.sum(axis=0)
+    row_weights = np.where(sums > 0, squares / sums, squares.sum(axis=0) / total)
+    first, second = sums / row_weights
+    ends = np.array(wilson(first / (first + second), (first + second) / design_effect))
+    return sums[0] / total, Interval(*ends * row_weights[0] / (ends * row_weights[0] + (1 - ends) * row_weights[1]))
+
+
 def _accuracy(classes: ClassCounts) -> Estimate:
-    """Wilson's interval on the effective numbers of right and wrong rows, converted back to a share of weight."""
     counts, squares = classes.counts, classes.squares
     sums, square_sums = (np.array([_over_classes(cells.tp), _over_classes(cells.fn)]) for cells in (counts, squares))
     share = sums[0] / classes.total
-    row_weights = np.where(sums > 0, square_sums / sums, square_sums.sum(axis=0) / classes.total)
-    right, wrong = sums / row_weights
     # With balanced class weights only the within-class variance remains, which is like having more rows.
     within = _over_classes(counts.tp * counts.fn / classes.rows)
     overall = (1 - share) ** 2 * square_sums[0] + share**2 * square_sums[1]
-    gain = np.where(classes.balanced & (within > 0), overall / within, 1)
-    ends = np.array(wilson(right / (right + wrong), (right + wrong) * gain))
-    return Estimate(share, Interval(*ends * row_weights[0] / (ends * row_weights[0] + (1 - ends) * row_weights[1])))
+    effect = np.where(classes.balanced & (within > 0), within / overall, 1) * classes.design_effect
+    return Estimate(*share_of_first(sums, square_sums, effect))
 
 
 def _error_rate(classes: ClassCounts) -> Estimate:
@@ -123,6 +132,19 @@ OVERALL: dict[str, Callable[[ClassCounts], Estimate]] = {
     "log_loss": lambda classes: _mean_loss(classes.partials["log_loss"][..., 0], classes),
     "brier": lambda classes: _mean_loss(classes.partials["brier"][..., :2].sum(axis=-1), classes),
 }
+
+
+def of_decisions(metric: Metric, cells: Floats) -> Floats:
+    """A threshold metric or its average, from one array with every class's tp, then their fn, then their fp."""
+    tp, fn, fp = np.split(cells, 3)
+    counts = Confusion(tp, fp, fn, _over_classes(tp + fn) - tp - fn - fp)
+    classes = ClassCounts(counts, counts, tp + fn, {})
+    if not isinstance(metric, AverageMetric):
+        return OVERALL[metric.name](classes).value
+    assert isinstance(metric.of, ThresholdMetric)
+    if metric.average == "micro":
+        return metric.of.formula(Confusion(*np.sum(counts, axis=1)))
+    return metric.mean(metric.of.formula(Confusion(*(each.ravel() for each in counts))).reshape(tp.shape), classes)
 
 
 def multiclass_metrics() -> list[Metric]:

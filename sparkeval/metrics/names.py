@@ -10,7 +10,7 @@ from sparkeval.metrics.formulas import COUNTS, custom_metric, parse_formula
 from sparkeval.metrics.multiclass import AVERAGES, averaged, multiclass_metrics
 from sparkeval.metrics.totals import Formula
 
-BUILT_IN = frozenset([*METRICS, *COUNTS, "dropped_rows"])
+BUILT_IN = frozenset([*METRICS, *COUNTS, "dropped_rows", "trained_rows"])
 F_BETA = re.compile(r"f(\d+(?:\.\d+)?)")
 REGRESSION_METRICS = re.compile(
     r"(?i)(neg_)?(r?msl?e|s?mape|m(ed)?ae|r_?2(_score)?|r_?squared|explained_variance|\w*(squared|absolute)\w*_error)"

@@ -1,16 +1,26 @@
 """Tests of two models on the same rows."""
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 lazy from scipy.special import betainc
 
 from sparkeval.metrics.counts import Floats
-from sparkeval.metrics.intervals import FEWEST_ROWS, Z, effective_rows, power_sums, squares_about, unbiased
+from sparkeval.metrics.declarations import ThresholdMetric
+from sparkeval.metrics.design_effects import InfluenceSums, cell_influences
+from sparkeval.metrics.intervals import FEWEST_ROWS, Z, effective_rows, power_sums, squares_about
+from sparkeval.metrics.totals import of_array
 
 # With fewer discordant rows than this, McNemar's test is the exact binomial test and not chi-squared.
 FEWEST_DISAGREEMENTS = 25
+# For each of the eight cells of two binary models, its cell in the baseline's `Confusion` and in the rival's.
+OF_BASE, OF_RIVAL = np.array([0, 1, 2, 3, 0, 1, 2, 3]), np.array([0, 1, 0, 1, 2, 3, 2, 3])
+IS_MISTAKE = np.array([0.0, 1, 1, 0])
+# These two are tested by McNemar's test, and differ only in sign.
+BY_MCNEMAR = ("error_rate", "accuracy")
+TOO_FEW = "too few rows or groups for a test"
 
 
 class PairedTest(NamedTuple):
@@ -23,27 +33,74 @@ class PairedTest(NamedTuple):
 
 
 def moments(differences: Floats, weights: Floats | None = None, squares: Floats | None = None) -> Floats:
-    """Six sums: the `power_sums` of the per-row differences by weight, then by squared weight."""
-    by_weight = power_sums(differences, weights)
-    if weights is None:
-        return np.concatenate([by_weight, by_weight])
-    return np.concatenate([by_weight, power_sums(differences, weights * weights if squares is None else squares)])
+    """Six sums: the `power_sums` of the differences by weight, then by squared weight."""
+    return np.concatenate([power_sums(differences, weights), power_sums(differences, squares)])
 
 
-def delong(by_class: Floats) -> PairedTest:
-    """DeLong's test of a difference in ROC AUC, from each class's `moments` of the differences in placement."""
-    weight, total, squares = by_class[:, 0], by_class[:, 1], by_class[:, 3]
-    if not weight.all():
+def delong(difference: float, sums: InfluenceSums, rows: Floats) -> PairedTest:
+    """DeLong's test of a difference in ROC AUC. `rows` has each class's effective number of rows."""
+    if math.isnan(difference):
         return PairedTest(math.nan, note="only one class is present")
-    rows, difference = effective_rows(weight, squares), float(total[0] / weight[0])
-    if rows.min() < FEWEST_ROWS:
-        return PairedTest(difference, note="too few rows for a test")
-    error = math.sqrt(unbiased(squares_about(by_class[:, 3:], total / weight) / weight**2, rows).sum())
-    if error == 0:
-        p_value = math.nan if difference else 1.0
+    return _normal_test(difference, float(sums.variances[0, 0]), sums.effect_of("roc_auc"), rows.min())
+
+
+def at_thresholds(metrics: Sequence[ThresholdMetric], sums: InfluenceSums, weighted: bool) -> dict[str, PairedTest]:
+    """Tests of two binary models' decisions, from the sums in their eight cells.
+
+    As in Agresti and Min's interval, half a row is added to each way of disagreeing, which a few rows may not show.
+    """
+    tests = _of_mistakes(IS_MISTAKE[OF_RIVAL] - IS_MISTAKE[OF_BASE], sums, weighted)
+    weights, squares = sums.weights[:, 0], sums.squares[:, 0]
+    base, rival = (np.bincount(cells, weights)[:, None] for cells in (OF_BASE, OF_RIVAL))
+    by_class = np.tile(squares.reshape(4, 2).sum(axis=0) / weights.reshape(4, 2).sum(axis=0), 4)
+    added = np.where(OF_BASE != OF_RIVAL, np.where(weights > 0, squares / weights, by_class) ** 2 / 2, 0)
+    for metric in (metric for metric in metrics if metric.name not in BY_MCNEMAR):
+        formula = of_array(metric.formula)
+        if not math.isfinite(difference := float((formula(rival) - formula(base))[0])):
+            tests[metric.name] = PairedTest(math.nan, note=f"for one of the models, {metric.undefined}")
+            continue
+        gaps = cell_influences(formula, rival)[OF_RIVAL] - cell_influences(formula, base)[OF_BASE]
+        variance = float(np.nansum(gaps[:, 0] ** 2 * (squares + added)))
+        tests[metric.name] = _normal_test(difference, variance, sums.effect_of_cells(gaps), _rows(sums))
+    return tests
+
+
+def of_classes(differences: Mapping[str, float], sums: InfluenceSums, weighted: bool) -> dict[str, PairedTest]:
+    """Tests of two multiclass models' decisions. The variance grows as if two more rows disagreed."""
+    tests = _of_mistakes(np.array([0.0, -1, 1, 0]), sums, weighted)
+    disagreeing = float(np.nan_to_num(_rows(sums, slice(1, 3))))
+    for (name, difference), variance in zip(differences.items(), sums.variances[:, 0], strict=True):
+        padded = float(variance * (1 + 2 / max(disagreeing, 1)))
+        tests[name] = _normal_test(difference, padded, sums.effect_of(name), _rows(sums))
+    return tests
+
+
+def _rows(sums: InfluenceSums, cells: slice = slice(None)) -> float:
+    return float(effective_rows(sums.weights[cells].sum(axis=0), sums.squares[cells].sum(axis=0))[0])
+
+
+def _normal_test(difference: float, variance: float, design_effect: Floats, rows: float) -> PairedTest:
+    if not math.isfinite(difference):
+        return PairedTest(math.nan, note="it is undefined for one of the models")
+    if rows < FEWEST_ROWS or not math.isfinite(error := math.sqrt(variance * design_effect[0])):
+        return PairedTest(difference, note=TOO_FEW)
+    if error <= 1e-13 * max(abs(difference), 1):
+        p_value = math.nan if abs(difference) > 1e-13 else 1.0
         return PairedTest(difference, p_value=p_value, note="the difference does not vary by row")
     z = difference / error
     return PairedTest(difference, difference - Z * error, difference + Z * error, z, _two_sided(z))
+
+
+def _of_mistakes(extra: Floats, sums: InfluenceSums, weighted: bool) -> dict[str, PairedTest]:
+    """`extra` is, in each cell, whether the rival is wrong less whether the baseline is."""
+    weights = sums.weights[:, 0]
+    difference = float((extra * weights).sum() / weights.sum())
+    (effect,) = sums.effect_of_cells((extra - difference)[:, None])
+    test = PairedTest(difference, note=TOO_FEW)
+    if 0 < effect < math.inf:
+        test = mcnemar(moments(extra, weights, sums.squares[:, 0] * effect), weighted)
+    mirrored = test._replace(difference=0 - test.difference, lower=-test.upper, upper=-test.lower)
+    return dict(zip(BY_MCNEMAR, (test, mirrored), strict=True))
 
 
 def mcnemar(sums: Floats, weighted: bool = False) -> PairedTest:

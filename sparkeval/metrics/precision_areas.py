@@ -8,7 +8,7 @@ a cumulative sum over all lower scores. Each range starts that sum at zero, and 
 import numpy as np
 
 from sparkeval.metrics.counts import Counts, Effects, Floats, Indices, Scale
-from sparkeval.metrics.declarations import Estimate
+from sparkeval.metrics.declarations import ClassRows, Estimate
 from sparkeval.metrics.intervals import power_sums, shifted, skewed_interval, squares_about, unbiased
 from sparkeval.metrics.totals import SeriesTotals
 
@@ -75,6 +75,10 @@ def merge_ranges(ranges: Floats, starts: Indices) -> Floats:
     return np.add.reduceat(ranges, starts)
 
 
+def influence(rows: ClassRows, area: float) -> Floats:
+    return (rows.values - area if rows.positive else -rows.values) / rows.positives
+
+
 def area_estimate(sums: Floats, totals: SeriesTotals) -> Estimate:
     positives, rows = totals.positives, totals.effective_positives
     area = sums[:, AREA] / positives
@@ -84,7 +88,10 @@ def area_estimate(sums: Floats, totals: SeriesTotals) -> Estimate:
     # The typical weight of the negatives that matter, which are those with high scores.
     mean_weight = totals.negatives / totals.effective_negatives
     top_weight = np.where(by_weight[:, 2] > 0, of_negatives / by_weight[:, 2], mean_weight)
-    interval = skewed_interval(area, variance, -_unseen_row(area, rows, top_weight / positives))
+    effect = totals.design_effect
+    interval = skewed_interval(
+        area, variance * effect, -_unseen_row(area, rows / effect, top_weight * effect / positives)
+    )
     return Estimate(area, interval.only_where(totals.has_enough_of_each_class))
 
 

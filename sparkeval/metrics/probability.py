@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from sparkeval.metrics.counts import ClassScores, Counts, Floats, Scale, Units, logit, sigmoid
-from sparkeval.metrics.declarations import LOWER, Estimate, ScoreMetric, declare
+from sparkeval.metrics.declarations import LOWER, ClassRows, Estimate, ScoreMetric, declare
 from sparkeval.metrics.intervals import FEWEST_ROWS, power_sums, skewed_interval, squares_about, unbiased
 from sparkeval.metrics.totals import SeriesTotals
 
@@ -16,6 +16,8 @@ BIN_EDGES = np.linspace(0, 1, 11)
 # Terms are summed a block at a time, which keeps them in the processor's cache.
 BLOCK = 1 << 15
 
+type Loss = Callable[[Floats, Scale], Floats]
+
 
 def _true_class_probability(scores: Floats, positive: bool, units: Units) -> Floats:
     if units == "log_odds":
@@ -23,26 +25,31 @@ def _true_class_probability(scores: Floats, positive: bool, units: Units) -> Flo
     return scores if positive else 1 - scores
 
 
-def _loss_sums(loss: Callable[[Floats], Floats], counts: Counts, units: Units) -> Floats:
+def _log_loss(probability: Floats, scale: Scale) -> Floats:
+    """Probabilities are clipped as in scikit-learn, so that one mistake at 0 or 1 does not make the loss infinite."""
+    return -np.log(probability.clip(scale.epsilon, 1 - scale.epsilon))
+
+
+def _squared_error(probability: Floats, scale: Scale) -> Floats:
+    return (1 - probability) ** 2
+
+
+def _loss_sums(loss: Loss, counts: Counts, scale: Scale) -> Floats:
     """The positives' loss, the negatives' loss, and the `power_sums` of all losses by squared weight."""
     sums = np.zeros(5)
     for index, side in enumerate((counts.positive, counts.negative)):
         for start in range(0, len(side.values), BLOCK):
             block = slice(start, start + BLOCK)
-            losses = loss(_true_class_probability(side.values[block], side is counts.positive, units))
+            losses = loss(_true_class_probability(side.values[block], side is counts.positive, scale.units), scale)
             powers = power_sums(losses, None if side.squares is None else side.squares[block])
             sums[index] += powers[1] if side.weights is None else side.weigh(losses, block)
             sums[2:] += powers
     return sums
 
 
-def _log_loss_sums(counts: Counts, scale: Scale) -> Floats:
-    """Probabilities are clipped as in scikit-learn, so that one mistake at 0 or 1 does not make the loss infinite."""
-
-    def loss(probability: Floats) -> Floats:
-        return -np.log(probability.clip(scale.epsilon, 1 - scale.epsilon))
-
-    return _loss_sums(loss, counts, scale.units)
+def _loss_influence(loss: Loss, rows: ClassRows, mean: float) -> Floats:
+    losses = loss(_true_class_probability(rows.values, rows.positive, rows.scale.units), rows.scale)
+    return (losses - mean) / (rows.positives + rows.negatives)
 
 
 def _mean_loss(sums: Floats, totals: SeriesTotals, unseen_loss: float, at_most_1: bool) -> Estimate:
@@ -51,7 +58,8 @@ def _mean_loss(sums: Floats, totals: SeriesTotals, unseen_loss: float, at_most_1
     mean = (sums[:, 0] + sums[:, 1]) / total
     spread = squares_about(sums[:, 2:], mean) - totals.between_classes(sums[:, 0] - mean * totals.positives)
     variance = unbiased(np.maximum(spread, 0) / total**2, rows)
-    interval = skewed_interval(mean, variance, (unseen_loss - mean) / rows, at_most_1=at_most_1)
+    effect = totals.design_effect
+    interval = skewed_interval(mean, variance * effect, (unseen_loss - mean) * effect / rows, at_most_1=at_most_1)
     return Estimate(mean, interval.only_where(rows >= FEWEST_ROWS))
 
 
@@ -84,7 +92,8 @@ def _calibration_error(sums: Floats, totals: SeriesTotals) -> Estimate:
 declare(
     ScoreMetric(
         name="log_loss",
-        partial=_log_loss_sums,
+        partial=partial(_loss_sums, _log_loss),
+        influence=partial(_loss_influence, _log_loss),
         estimate=partial(_mean_loss, unseen_loss=1.75, at_most_1=False),
         needs_probability=True,
         definition="Mean of -ln(the probability given to the true class)",
@@ -94,7 +103,8 @@ declare(
     ),
     ScoreMetric(
         name="brier",
-        partial=lambda counts, scale: _loss_sums(lambda probability: (1 - probability) ** 2, counts, scale.units),
+        partial=partial(_loss_sums, _squared_error),
+        influence=partial(_loss_influence, _squared_error),
         estimate=partial(_mean_loss, unseen_loss=0.5, at_most_1=True),
         needs_probability=True,
         definition="Mean squared error of the probabilities",

@@ -5,7 +5,7 @@ import numpy as np
 from sparkeval.metrics import precision_areas
 from sparkeval.metrics.at_threshold import NO_POSITIVES, ONE_CLASS
 from sparkeval.metrics.counts import Counts, Effects, Floats, Scale
-from sparkeval.metrics.declarations import Estimate, ScoreMetric, declare
+from sparkeval.metrics.declarations import ClassRows, Estimate, ScoreMetric, declare
 from sparkeval.metrics.intervals import Interval, normal, power_sums, skewed_interval, squares_about, unbiased
 from sparkeval.metrics.totals import SeriesTotals, are_equal
 
@@ -32,6 +32,11 @@ def _placement_sums(counts: Counts, scale: Scale) -> Floats:
     return np.concatenate([[counts.positive.weigh(beaten)], power_sums(beaten, counts.positive.squares), of_negatives])
 
 
+def _placement_influence(rows: ClassRows, area: float) -> Floats:
+    own, other = (rows.positives, rows.negatives) if rows.positive else (rows.negatives, rows.positives)
+    return (rows.values - area * other) / (own * other)
+
+
 def _roc_auc(sums: Floats, totals: SeriesTotals) -> Estimate:
     """A row's influence is its placement minus the area, so without weights the variance is DeLong's."""
     pairs, squares = totals.positives * totals.negatives, totals.squares
@@ -39,6 +44,7 @@ def _roc_auc(sums: Floats, totals: SeriesTotals) -> Estimate:
     of_positives = squares_about(sums[:, 1:4], area * totals.negatives)
     of_negatives = squares_about(sums[:, 4:], area * totals.positives)
     variance = unbiased(np.array([of_positives, of_negatives]) / pairs**2, rows).sum(axis=0)
+    variance, rows = variance * totals.design_effect, rows / totals.design_effect
     unseen_row = UNSEEN_MISPLACEMENT * (1 - 2 * area) * np.hypot(*1 / rows)
     is_normal = (np.minimum(area, 1 - area) >= NORMAL_MARGIN) & (rows.min(axis=0) >= NORMAL_FROM_ROWS - 1e-6)
     is_normal &= are_equal(totals.positives, squares.tp + squares.fn, totals.positive_rows)
@@ -71,6 +77,8 @@ declare(
         name="roc_auc",
         partial=_placement_sums,
         estimate=_roc_auc,
+        influence=_placement_influence,
+        effects=placements,
         definition="The chance that a positive outscores a negative, a tie counting half",
         trust="To compare rankings before a threshold is chosen. It flatters a model when positives are rare.",
         undefined=ONE_CLASS,
@@ -78,6 +86,8 @@ declare(
     ScoreMetric(
         name="average_precision",
         partial=precision_areas.step_sums,
+        influence=precision_areas.influence,
+        effects=precision_areas.step_effects,
         merge=precision_areas.merge_ranges,
         estimate=precision_areas.area_estimate,
         definition="Mean precision at each positive's score: the step area under the precision-recall curve",
@@ -87,6 +97,8 @@ declare(
     ScoreMetric(
         name="pr_auc",
         partial=precision_areas.trapezoid_sums,
+        influence=lambda rows, area: precision_areas.influence(rows._replace(values=rows.values / 2), area),
+        effects=precision_areas.trapezoid_effects,
         merge=precision_areas.merge_ranges,
         estimate=precision_areas.area_estimate,
         definition="The trapezoid area under the precision-recall curve",

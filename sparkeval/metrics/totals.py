@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sparkeval.metrics.counts import Confusion, Floats
+from sparkeval.metrics.design_effects import InfluenceSums, cell_influences
 from sparkeval.metrics.intervals import FEWEST_ROWS, Interval, effective_rows, wilson
 
 Formula = Callable[[Confusion], Floats]
@@ -15,6 +16,11 @@ Flags = NDArray[np.bool_]
 
 # Weights that were stored as float32 agree to about this.
 TOLERANCE = 1e-6
+
+
+def of_array(formula: Formula) -> Callable[[Floats], Floats]:
+    """The formula as a function of one array, with a row for each count."""
+    return lambda counts: formula(Confusion(*counts))
 
 
 def are_equal(weight: Floats, squares: Floats, rows: Floats) -> Flags:
@@ -37,6 +43,7 @@ class SeriesTotals:
     """Arrays with one element per series. `squares` sums the squared weights in each cell of the confusion matrix.
 
     If the threshold was chosen on these rows, `optimism` is the resulting bias in recall and false positive rate.
+    For rows in groups, `grouped` gives each metric's design effect. A score metric is handed its `design_effect`.
     """
 
     counts: Confusion
@@ -46,6 +53,8 @@ class SeriesTotals:
     threshold: float
     balanced: Flags
     optimism: tuple[float, float] | None = None
+    grouped: InfluenceSums | None = None
+    design_effect: Floats | float = 1.0
 
     @property
     def positives(self) -> Floats:
@@ -89,13 +98,17 @@ class SeriesTotals:
         """
         counts = self._optimism_corrected
         centre = formula(counts)
-        changes = np.array([formula(moved) for moved in self._at_ends_of_rates]) - centre
+        effect: Floats | float = 1.0
+        if self.grouped:
+            effect = self.grouped.effect_of_cells(cell_influences(of_array(formula), np.array(self.counts)))
+        moved = self._moved_rates(effect) if self.grouped else self._at_ends_of_rates
+        changes = np.array(list(map(formula, moved))) - centre
         falls, rises = (np.sqrt((np.maximum(sign * changes, 0) ** 2).sum(axis=0)) for sign in (-1, 1))
         ends = Interval(centre - falls, centre + rises)
         if denominator is None:
             ends = ends.only_where(self.effective_rows >= FEWEST_ROWS)
         else:
-            rows = denominator(counts) / counts.total * self.effective_rows
+            rows = denominator(counts) / counts.total * self.effective_rows / effect
             ends = Interval(*np.where(self.unweighted, wilson(centre, rows), ends))
         value = formula(self.counts)
         return Interval(np.minimum(ends.lower, value), np.maximum(ends.upper, value))
@@ -120,13 +133,16 @@ class SeriesTotals:
 
     @cached_property
     def _at_ends_of_rates(self) -> list[Confusion]:
+        return self._moved_rates(1.0)
+
+    def _moved_rates(self, design_effect: Floats | float) -> list[Confusion]:
         """The counts with one of the three rates at one end of its interval, and the total weight unchanged."""
         weights, counts = np.array(self.row_weights), self._optimism_corrected
         tp, fp, fn, tn = np.array(counts) / weights
         hits, rows = np.array([tp, fp, tp + fn]), np.array([tp + fn, fp + tn, tp + fp + fn + tn])
         rates = np.where(rows > 0, hits / rows, 0.5)
         moved = []
-        for ends in wilson(rates, rows):
+        for ends in wilson(rates, rows / design_effect):
             for which in range(3):
                 tried = rates.copy()
                 tried[which] = np.where(rows[which] > 0, ends[which], rates[which])

@@ -1,12 +1,15 @@
-"""The findings at the top of the page: the best model, whether its lead is real, threshold, checks and weak slices."""
+"""The findings at the top of the page: the best model, whether its lead is real, its threshold, and its faults."""
 
 from typing import Literal, NamedTuple
+
+import pandas as pd
 
 from sparkeval.metrics import lookup
 from sparkeval.metrics.declarations import ThresholdMetric
 from sparkeval.metrics.weak_slices import FEWEST_RANKED_ROWS
 from sparkeval.report.results import Record, RunTables, first, records
 from sparkeval.report.wording import (
+    RATES,
     SPLITS,
     counted,
     figure,
@@ -15,12 +18,14 @@ from sparkeval.report.wording import (
     metric_name,
     number,
     p_value,
+    percent,
     sentence,
     slice_name,
 )
 
 SIGNIFICANCE = 0.05
-FIXED_RULES = (None, "default", "given")
+FIXED_RULES = (None, "default", "given", "saved")
+FIXED_BECAUSE = {"default": "It is the default, not tuned.", "saved": "The model was saved with it."}
 Tone = Literal["good", "caution", "bad", "plain"]
 
 
@@ -40,7 +45,18 @@ class Matchup(NamedTuple):
 
 
 def findings(results: RunTables) -> list[Finding]:
-    found = (find(results) for find in (_best_model, _lead, _threshold, _checks, _weakest_slices, _failed_models))
+    finders = (
+        _best_model,
+        _lead,
+        _threshold,
+        _checks,
+        _fairness,
+        _weakest_slices,
+        _weak_spots,
+        _left_out,
+        _failed_models,
+    )
+    found = (find(results) for find in finders)
     return [finding for finding in found if finding]
 
 
@@ -76,7 +92,8 @@ def _matchups(results: RunTables, metric: str) -> list[Matchup]:
         p = adjusted_p(row)
         if results.best in (row["model"], row["baseline"]) and row["difference"] is not None and p is not None:
             rival, sign = (row["baseline"], 1) if row["model"] == results.best else (row["model"], -1)
-            matchups.append(Matchup(rival, sign * lookup(metric).direction * row["difference"], p))
+            direction = results.direction if metric == results.metric else lookup(metric).direction
+            matchups.append(Matchup(rival, sign * direction * row["difference"], p))
     return sorted(matchups, key=lambda matchup: matchup.lead)
 
 
@@ -86,7 +103,7 @@ def _lead(results: RunTables) -> Finding | None:
     topic = "Is its lead real?"
     ranks_decisions = isinstance(results.declared(results.metric), ThresholdMetric | None)
     tests = ("error_rate", "roc_auc") if ranks_decisions else ("roc_auc", "error_rate")
-    metric = next((name for name in tests if _matchups(results, name)), None)
+    metric = next((name for name in (results.metric, *tests) if _matchups(results, name)), None)
     if metric is None:
         note = first(results["comparisons"].dropna(subset="note"))["note"]
         return Finding(topic, "Not tested", sentence(note or "name a baseline to get paired tests between the models"))
@@ -127,12 +144,10 @@ def _threshold(results: RunTables) -> Finding | None:
     verdict, sentences = f"Score \N{GREATER-THAN OR EQUAL TO} {number(score)}", []
     if chosen["probability"] is not None:
         verdict = f"Probability \N{GREATER-THAN OR EQUAL TO} {figure(chosen['probability'])}"
-        if chosen["probability"] != score:
-            sentences.append(f"That is a score of {number(score)}.")
     if searched:
         sentences.append(f"Rule: {chosen['rule']}{', on cross-validated scores' if chosen['split'] == 'cv' else ''}.")
-    elif chosen["rule"] == "default":
-        sentences.append("It is the default, not tuned.")
+    elif chosen["rule"] in FIXED_BECAUSE:
+        sentences.append(FIXED_BECAUSE[chosen["rule"]])
     reached = {name: results.estimate(name)["value"] for name in ("precision", "recall")}
     gives = [f"no {name}" if value is None else f"{name} {figure(value)}" for name, value in reached.items()]
     sentences.append(f"On the {SPLITS[results.split]} it gives {joined(gives)}.")
@@ -191,6 +206,49 @@ def _no_weak_slice(results: RunTables) -> Finding | None:
     if tested < len(sizes):
         detail += f" For {len(sizes) - tested:,} of the {len(sizes):,}, there are too few rows to tell."
     return Finding("Weakest slice", "None stands out", detail)
+
+
+def _fairness(results: RunTables) -> Finding | None:
+    rows = results.for_model("fairness", results.candidate)
+    if rows.empty:
+        return None
+    # The gap that is widest even at the near end of its interval.
+    rows = rows.assign(least=pd.concat([rows["difference_lower"], -rows["difference_upper"]], axis=1).max(axis=1))
+    unjudged = [slice_name(row) for row in records(rows.dropna(subset="note").drop_duplicates(["slice_by", "slice"]))]
+    caveat = f" Some rates cannot be judged for {joined(unjudged)}." if unjudged else ""
+    if rows["least"].isna().all():
+        return Finding("Fairness", "Cannot tell", sentence(first(rows)["note"] or "there are too few rows"), "caution")
+    if (widest := first(rows.nlargest(1, "least")))["least"] <= 0:
+        detail = f"No group's rates differ from the reference's by more than chance.{caveat}"
+        return Finding("Fairness", "No clear gap", detail, "caution" if unjudged else "plain")
+    of_class = f" as {widest['class']}" if results.layout.curves_by == "class" else ""
+    detail = (
+        f"{RATES[widest['metric']]}{of_class}: {percent(widest['value'])} in this group, against "
+        f"{percent(max(widest['value'] - widest['difference'], 0))} for {widest['reference']}.{caveat}"
+    )
+    return Finding("Widest gap between groups", slice_name(widest), detail, "caution")
+
+
+def _weak_spots(results: RunTables) -> Finding | None:
+    spots = results.for_model("found_slices", results.candidate).sort_values("rank")
+    if spots.empty:
+        detail = "No condition on up to three columns marks rows where it is surely wrong more often."
+        searched = (
+            results.settings.get("discover") and results.estimate("accuracy", results.candidate)["value"] is not None
+        )
+        return Finding("Weak spots", "None found", detail) if searched else None
+    spot = first(spots)
+    detail = (
+        f"There it is wrong about {percent(spot['value'])} of the rows, against {percent(spot['overall'])} overall."
+    )
+    detail += f" The search found {counted(len(spots) - 1, 'other')}." if len(spots) > 1 else ""
+    return Finding("Weakest spot", spot["condition"].replace("`", ""), detail, "caution")
+
+
+def _left_out(results: RunTables) -> Finding | None:
+    if (rows := results.estimate("trained_rows")["value"]) is None:
+        return None
+    return Finding("Left out", counted(rows, "row"), "A model was trained on them, so they would have flattered it.")
 
 
 def _failed_models(results: RunTables) -> Finding | None:

@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from sparkeval.report.answer import findings
+from sparkeval.report.decision import with_decision
 from sparkeval.report.results import RunTables, Tables
 from sparkeval.report.sections import SECTIONS
 from sparkeval.report.sections.ranking import standings
@@ -22,10 +22,10 @@ def render(tables: Tables) -> str:
     sections = [section for section in (build(results) for build in SECTIONS) if any(section.blocks)]
     versions = dict(results.run["versions"] or {})
     page = _templates.get_template("page.html")
-    return page.render(run=results.run, versions=versions, findings=findings(results), sections=sections)
+    return page.render(run=results.run, versions=versions, findings=with_decision(results), sections=sections)
 
 
 def summary_html(tables: Tables) -> str:
     """The findings and the leaderboard, as a fragment for a notebook."""
     results = RunTables.of(tables)
-    return _templates.get_template("summary.html").render(findings=findings(results), standings=standings(results))
+    return _templates.get_template("summary.html").render(findings=with_decision(results), standings=standings(results))

@@ -17,7 +17,7 @@ from sparkeval.tables import FAIREST_FIRST, TABLES
 Tables = Mapping[str, pd.DataFrame]
 Record = dict[Any, Any]
 
-NEEDED = tuple(name for name in TABLES if name not in ("predictions", "slice_curves"))
+NEEDED = tuple(name for name in TABLES if name not in ("predictions", "earliest_rows", "slice_curves"))
 
 
 class Layout(NamedTuple):
@@ -49,6 +49,8 @@ def first(frame: pd.DataFrame) -> Record:
 
 class RunTables(Tables):
     """A mapping of a run's tables. Every table has all of its columns, and is empty if the run did not store it."""
+
+    money = ("cost", "saving_vs_nobody", "saving_vs_everybody")
 
     def __init__(self, tables: Tables) -> None:
         self._given = tables
@@ -110,12 +112,41 @@ class RunTables(Tables):
     @cached_property
     def _defined(self) -> list[Metric]:
         """The metrics that the run's settings asked for, its named formulas among them."""
+        texts = self.settings.get("metrics") or []
         try:
-            settings = json.loads(self.run["config"] or "{}")
-            texts = settings.get("evaluate", settings).get("metrics") or []
             return lookup_all([texts] if isinstance(texts, str) else texts)
-        except InputError, json.JSONDecodeError:
+        except InputError:
             return []
+
+    @cached_property
+    def settings(self) -> Record:
+        """An evaluation's arguments, or a run's [evaluate] with its [data] as `data`."""
+        try:
+            config = json.loads(self.run["config"] or "{}")
+        except json.JSONDecodeError:
+            return {}
+        return dict(config | config.get("evaluate", {}))
+
+    @cached_property
+    def baseline(self) -> str | None:
+        """The baseline, if the user named one and there is a model to replace it."""
+        named = self.settings.get("baseline")
+        return str(named) if named is not None and str(named) in self.models and len(self.models) > 1 else None
+
+    @cached_property
+    def candidate(self) -> str | None:
+        """The model whose shipping is in question: the best that is not the baseline and fails no check, if any."""
+        rivals, checks = [model for model in self.models if model != self.baseline], self["checks"]
+        failing = set(checks[~checks["passed"].eq(True)]["model"])
+        # A run's choice must not depend on the test rows, on which the checks are made.
+        passing = [model for model in rivals if model not in failing] if self.run["kind"] != "run" else []
+        return next(iter(passing or rivals), None)
+
+    def shown_threshold(self, model: str | None = None, split: str | None = None) -> float | None:
+        """The threshold as a probability, unless the scores have no such meaning."""
+        chosen = first(self.where("thresholds", model=model or self.best))
+        shown: float | None = chosen["probability"]
+        return self.estimate("threshold", model, split)["value"] if shown is None else shown
 
     def ordered(self, classes: Iterable[str]) -> list[str]:
         """Distinct classes: the positive one first, and numbered ones in their order."""
@@ -146,10 +177,11 @@ class RunTables(Tables):
     def ranking(self) -> list[str]:
         """The models, from the best figure to the worst."""
         rows = self.where("metrics", split=self.split)
-        return models_by_merit(rows, sorted(rows["model"].dropna().unique()), self.metric, self._direction)
+        return models_by_merit(rows, sorted(rows["model"].dropna().unique()), self.metric, self.direction)
 
     @property
-    def _direction(self) -> int:
+    def direction(self) -> int:
+        """Whether a higher or a lower `metric` is better."""
         if known := self.declared(self.metric):
             return known.direction or HIGHER
         # For an unknown metric, infer the direction from which model the run chose.

@@ -1,13 +1,19 @@
 """Format numbers, metric names and slice names for a reader."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sparkeval.report.results import Record
 
 NO_VALUE = "\N{EN DASH}"
 SPLITS = {"train": "training rows", "cv": "cross-validated rows", "test": "test rows", "all": "evaluated rows"}
-PLAIN_NUMBERS = ("rows", "positives", "dropped_rows", "threshold")
+PLAIN_NUMBERS = ("rows", "positives", "dropped_rows", "trained_rows", "threshold")
+RATES = {
+    "selection_rate": "Rows that are flagged",
+    "recall": "True cases that are flagged",
+    "fpr": "Other rows that are flagged",
+    "precision": "Flags that are right",
+}
 ACRONYMS = {"roc", "auc", "pr", "mcc", "ks", "npv", "fpr", "fnr", "f1", "f2", "j", "ece"}
 
 
@@ -30,10 +36,24 @@ def figure(value: float | None) -> str:
     return f"{value + 0.0:.{places}f}"
 
 
-def interval(row: Record) -> str:
+def amount(value: float | None) -> str:
+    """Format a sum of money, whose currency is not known."""
+    if value is None:
+        return NO_VALUE
+    return f"{round(value):,}" if abs(value) >= 100 else f"{round(value, 2) + 0.0:g}"
+
+
+def percent(share: float | None) -> str:
+    """Format a share in whole percent, or more finely if it would otherwise look like none or all."""
+    if share is None:
+        return NO_VALUE
+    return f"{share:.0%}" if share in (0, 1) or 0.095 <= share <= 0.95 else f"{float(figure(share)) * 100:.6g}%"
+
+
+def interval(row: Record, shown: Callable[[float], str] = figure) -> str:
     if row["lower"] is None or row["upper"] is None:
         return ""
-    return f"{figure(row['lower'])} to {figure(row['upper'])}"
+    return f"{shown(row['lower'])} to {shown(row['upper'])}"
 
 
 def p_value(value: float | None) -> str:

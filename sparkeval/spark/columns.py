@@ -32,10 +32,18 @@ def find(frame: DataFrame, name: str) -> tuple[Column, StructField]:
     `name` is matched in any letter case, first as a column, then as a path into a struct (`customer.country`).
     Raises InputError if it is ambiguous or matches nothing.
     """
-    path = _path(frame.schema, name)
-    if not path:
+    return F.col(path_in_sql(frame, name)), _path(frame.schema, name)[-1]
+
+
+def has_column(frame: DataFrame, name: str) -> bool:
+    return bool(_path(frame.schema, name))
+
+
+def path_in_sql(frame: DataFrame, name: str) -> str:
+    """The quoted name of the column that `find` finds."""
+    if not (path := _path(frame.schema, name)):
         raise unknown("column", name, frame.columns)
-    return F.col(".".join(quoted(field.name) for field in path)), path[-1]
+    return ".".join(quoted(field.name) for field in path)
 
 
 def _path(schema: StructType, name: str) -> list[StructField]:

@@ -42,7 +42,7 @@ def result_rows(table: str, rows: pd.DataFrame) -> pa.Table:
 
 def result_frame(spark: SparkSession, table: str, rows: pd.DataFrame) -> DataFrame:
     """`result_rows` as a Spark frame, without `run_id`."""
-    return _create_frame(spark, result_rows(table, rows).drop_columns("run_id"))
+    return from_arrow(spark, result_rows(table, rows).drop_columns("run_id"))
 
 
 def from_pandas(spark: SparkSession, rows: pd.DataFrame, needed: Callable[[object], bool] | None = None) -> DataFrame:
@@ -54,10 +54,10 @@ def from_pandas(spark: SparkSession, rows: pd.DataFrame, needed: Callable[[objec
     table = pa.table(columns, names=[str(name) for name in rows.columns])
     # Spark would read a timestamp without a zone in the session's zone, but in files we read it as UTC.
     zoneless = spark.conf.get("spark.sql.session.timeZone") not in ("UTC", "Etc/UTC")
-    return _create_frame(spark, table, from_arrow_schema(table.schema, prefer_timestamp_ntz=zoneless))
+    return from_arrow(spark, table, from_arrow_schema(table.schema, prefer_timestamp_ntz=zoneless))
 
 
-def _create_frame(spark: SparkSession, table: pa.Table, schema: StructType | None = None) -> DataFrame:
+def from_arrow(spark: SparkSession, table: pa.Table, schema: StructType | None = None) -> DataFrame:
     if len(table) <= MOST_ROWS_IN_A_PLAN:
         return spark.createDataFrame(table, schema)
     with temporary_settings(spark, AS_BATCHES):

@@ -85,6 +85,9 @@ class PlainScan:
         self._query = private.query_execution(frame)
         # Planning is slow for a complex frame, so look at the frame as it was written first.
         _require_one_table(self._query.analyzed())
+        # Spark applies a subquery on partition columns only as it runs, so no step of the plan shows it.
+        if not self._query.optimizedPlan().subqueriesAll().isEmpty():
+            raise NeedsSpark("an expression has a subquery")
         node = self._query.sparkPlan()
         self.output = [each.exprId().id() for each in private.items(node.output())]
         self.steps: list[Term | list[Term]] = []

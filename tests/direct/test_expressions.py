@@ -94,7 +94,16 @@ def test_a_time_is_compared_in_the_sessions_zone_and_only_spark_finds_its_day_th
 
 @pytest.mark.parametrize(
     "text",
-    ["rand(1)", "string(x)", "d * 2", "round(x)", "t COLLATE UTF8_LCASE = 'a'", "t RLIKE 'a'", "pair = array(f)"],
+    [
+        "rand(1)",
+        "string(x)",
+        "d * 2",
+        "round(x)",
+        "t COLLATE UTF8_LCASE = 'a'",
+        "t RLIKE 'a'",
+        "pair = array(f)",
+        "coalesce(at, TIMESTAMP '9999-12-31 23:59:59-05:00')",
+    ],
 )
 def test_other_expressions_are_left_to_spark(table, text):
     with pytest.raises(NeedsSpark):
@@ -102,7 +111,17 @@ def test_other_expressions_are_left_to_spark(table, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["x / i", "big * big", "i % (i - 1)", "int(x)", "floor(x)", "lower(t)", "get(pair, 2)"]
+    "text",
+    [
+        "x / i",
+        "big * big",
+        "i % (i - 1)",
+        "int(x)",
+        "floor(x)",
+        "lower(t)",
+        "get(pair, 2)",
+        "CAST(big AS decimal(38, 30))",
+    ],
 )
 def test_values_on_which_arrow_may_differ_are_refused_when_they_are_met(table, read, text):
     files_of(table.selectExpr(text))

@@ -190,3 +190,16 @@ def test_a_batch_of_long_arrays_has_few_rows(spark, tmp_path, read, monkeypatch)
     monkeypatch.setattr(reading, "MOST_BATCH_VALUES", 1_000)
     spark.range(0, 60, 1, 1).selectExpr("array_repeat(double(id), 99) AS p").write.parquet(str(tmp_path / "p"))
     assert list(map(len, read(spark.read.parquet(str(tmp_path / "p")).selectExpr("p[0] AS first")))) == [10] * 6
+
+
+def test_a_batch_of_long_text_has_few_rows(spark, tmp_path, read, monkeypatch):
+    monkeypatch.setattr(reading, "MOST_BATCH_VALUES", 1_000)
+    pq.write_table(pa.table({"text": [f"{number:0800}" for number in range(60)]}), tmp_path / "text.parquet")
+    assert max(map(len, read(spark.read.parquet(str(tmp_path / "text.parquet"))))) <= 10
+
+
+def test_a_subquery_on_a_partition_column_is_applied(spark, tmp_path):
+    rows = spark.range(90).selectExpr("id % 2 AS y", "id / 90 AS s", "id % 3 AS day")
+    rows.write.format("delta").partitionBy("day").save(str(tmp_path))
+    result = sparkeval.evaluate(tmp_path, "y", "s", where=f"day = (SELECT max(day) FROM delta.`{tmp_path}`)")
+    assert (result.value("rows"), result.about["read_by"]) == (30, "spark: an expression has a subquery")

@@ -84,6 +84,12 @@ def test_a_run_is_replaced_in_a_folder_that_only_spark_can_write_to(tmp_path, sp
     assert list(lake.read_run("it", ["metrics"])["metrics"].value) == [2.0, 2.0]
 
 
+def test_a_run_with_a_unicode_line_separator_in_its_name_is_replaced(lake, publish):
+    publish(lake, "it", 1.0)
+    publish(lake, "it", 2.0, replace=True, name="a\u2028b\x85c")
+    assert list(lake.runs()["name"]) == ["a\u2028b\x85c"]
+
+
 def test_spark_writes_where_the_file_system_has_no_hard_links(tmp_path, spark, publish, monkeypatch):
     def refuse(*_):
         raise OSError(errno.EPERM, "Operation not permitted")

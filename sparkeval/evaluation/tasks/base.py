@@ -7,22 +7,23 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import Column, DataFrame, functions as F
+from pyspark.sql import Column, functions as F
 
-from sparkeval.counts.engine import Counted
-from sparkeval.counts.plan import Ranking, Series
+from sparkeval.counts.influences import Influenced
+from sparkeval.counts.plan import Ranking
 from sparkeval.errors import InputError
 from sparkeval.evaluation.arguments import Arguments
+from sparkeval.evaluation.comparisons import Pairing
 from sparkeval.evaluation.estimates import Measurement
+from sparkeval.evaluation.grouped import Decider
 from sparkeval.evaluation.inputs import GivenScores
 from sparkeval.evaluation.labels import Labels
 from sparkeval.evaluation.request import Request
 from sparkeval.evaluation.summaries import Summariser, Summary
 from sparkeval.evaluation.thresholds import ThresholdCandidate, ThresholdSearch
 from sparkeval.evaluation.vectors import ScoreColumn
-from sparkeval.metrics.counts import Counts, Effects, Floats, Units
+from sparkeval.metrics.counts import Floats, Units
 from sparkeval.metrics.declarations import Metric
-from sparkeval.metrics.paired import PairedTest
 from sparkeval.metrics.totals import SeriesTotals
 
 
@@ -31,6 +32,7 @@ class Assessor(ABC):
     """Says what to count for one model, and turns the counts into its metrics and tables.
 
     `first` is the index of its first ranking in the plan. `epsilon` is the machine epsilon of the scores' stored type.
+    `paired` says that it is compared with another model, and `grouped` that the rows are in groups.
     """
 
     name: str
@@ -41,11 +43,8 @@ class Assessor(ABC):
     first: int
     metrics: Sequence[Metric]
     threshold: float | None = None
-
-    @property
-    def deciding_column(self) -> str:
-        """The one of its `columns` from which a row's predicted class follows."""
-        return self.column
+    paired: bool = False
+    grouped: bool = False
 
     @abstractmethod
     def columns(self, label: Column) -> dict[str, Column]:
@@ -56,8 +55,8 @@ class Assessor(ABC):
         """What the engine counts for it. The rankings of the task's `scored_classes` come first."""
 
     @abstractmethod
-    def summarisers(self) -> list[Summariser]:
-        """What to compute from each ranking's counts."""
+    def summarisers(self, whole: bool = False) -> list[Summariser]:
+        """What to compute from each ranking's counts: for the `whole` of the rows, or else for folds and slices."""
 
     @abstractmethod
     def measurements(self, summaries: Sequence[Summary]) -> list[Measurement]:
@@ -74,6 +73,28 @@ class Assessor(ABC):
     def tables(self, overall: Sequence[Summary], names: list[str], request: Request) -> dict[str, pd.DataFrame]:
         """The result tables that only this task has. `names` are the class names."""
         return {}
+
+    @property
+    def decider(self) -> Decider:
+        """How it predicts a class. Paired tests, groups and `discover` need that."""
+        raise InputError(f"{self.name} predicts no class. Leave out the baseline, group and discover.")
+
+    @property
+    def decides(self) -> bool:
+        """False if it lacks a threshold that it needs."""
+        return True
+
+    def influenced(self, summaries: Sequence[Summary], grouping: int) -> dict[int, Influenced]:
+        """What to add up within groups for the intervals of one grouping, by the index of the summary that gets it."""
+        raise InputError(f"{self.name} has no intervals for grouped rows. Leave out the group.")
+
+    def pairing(self, summaries: Sequence[Summary], baseline: Self, of_baseline: Sequence[Summary]) -> Pairing:
+        """Its paired tests against the baseline, given both models' summaries of all rows."""
+        raise InputError(f"There is no paired test for {self.name}. Leave out the baseline.")
+
+    def class_totals(self, summaries: Sequence[Summary]) -> dict[int, SeriesTotals]:
+        """The counts of its decisions for each scored class against the rest, by the class's index."""
+        raise InputError(f"{self.name} has no rates to compare between groups. Leave out fair.")
 
 
 @dataclass(frozen=True)
@@ -112,16 +133,6 @@ class Task(ABC):
     def positive(self, names: Sequence[str | None]) -> str | None:
         """The name of the positive class, if there is one."""
         return None
-
-    def paired_effects(self, series: Series, counts: Counts) -> list[Effects]:
-        """The effects that `paired_tests` needs each row of this series to be given."""
-        return []
-
-    def paired_tests(
-        self, models: Sequence[Assessor], counted: Counted, returned: DataFrame | None, totals: SeriesTotals
-    ) -> list[dict[str, PairedTest]]:
-        """For each model after the baseline, its tests by metric."""
-        raise InputError(f"There is no paired test for {type(self).__name__.lower()} scores. Leave out the baseline.")
 
 
 class TrainableTask(Task):

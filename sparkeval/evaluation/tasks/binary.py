@@ -1,23 +1,32 @@
 """Two classes. A model gives one score per row, and predicts positive if the score is at or above a threshold."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import Column, DataFrame, functions as F
+from pyspark.sql import Column, functions as F
 from pyspark.sql.types import StringType
 
-from sparkeval.counts.engine import Counted
-from sparkeval.counts.plan import Ranking, Series
+from sparkeval.counts.influences import Influenced
+from sparkeval.counts.plan import Ranking
 from sparkeval.counts.tally import MOST_OTHER_LABELS
 from sparkeval.errors import InputError, listed
 from sparkeval.evaluation.arguments import Arguments
-from sparkeval.evaluation.comparisons import delong_and_mcnemar
+from sparkeval.evaluation.comparisons import Pairing, binary_pairing
 from sparkeval.evaluation.curves import probabilities
-from sparkeval.evaluation.estimates import NOT_PROBABILITIES, Measurement, estimate, needs_probability, withheld
+from sparkeval.evaluation.estimates import (
+    NO_SCORES,
+    NOT_PROBABILITIES,
+    Measurement,
+    estimate,
+    needs_probability,
+    withheld,
+)
+from sparkeval.evaluation.grouped import Decider, OneClass
 from sparkeval.evaluation.inputs import LABEL, GivenScores
 from sparkeval.evaluation.labels import Labels, evident_positive
 from sparkeval.evaluation.request import Request
@@ -25,17 +34,19 @@ from sparkeval.evaluation.summaries import Summariser, Summary, curve_points
 from sparkeval.evaluation.tasks.base import Assessor, Task, TrainableTask, confusion_rows, distinct_metrics
 from sparkeval.evaluation.thresholds import ThresholdCandidate, ThresholdRule, ThresholdSearch, optimism
 from sparkeval.evaluation.vectors import ScoreColumn
-from sparkeval.metrics.counts import Counts, Effects, Floats, Scale, Units, logit
+from sparkeval.metrics.counts import Floats, Scale, Units, logit
 from sparkeval.metrics.declarations import METRICS, Metric, ScoreMetric, ThresholdMetric
 from sparkeval.metrics.multiclass import AverageMetric
-from sparkeval.metrics.paired import PairedTest
-from sparkeval.metrics.ranking import placements
 from sparkeval.metrics.totals import SeriesTotals
 from sparkeval.progress import log
 
 POSITIVE = 1
+# The one ranking metric that has a paired test.
+AREA = "roc_auc"
 NO_THRESHOLD = "the scores are not within [0, 1], so there is no default threshold; give one, or say margins"
 HARD = "the scores are only 0 and 1, so this judges one threshold and not a ranking"
+
+type Origin = Literal["given", "saved", "assumed", "searched"]
 
 
 class Binary(TrainableTask):
@@ -75,7 +86,8 @@ class Binary(TrainableTask):
             # A float32 0.7 is slightly below 0.7, but it should still meet a threshold of 0.7.
             threshold = min(threshold, float(np.float32(threshold)))
         metrics = binary_metrics(request.asked_metrics, usual)
-        return BinaryAssessor(**model, metrics=metrics, threshold=threshold, origin="given" if is_given else "assumed")
+        origin: Origin = "saved" if model["name"] in request.saved else "given" if is_given else "assumed"
+        return BinaryAssessor(**model, metrics=metrics, threshold=threshold, origin=origin)
 
     @property
     def scored_classes(self) -> Sequence[int]:
@@ -83,14 +95,6 @@ class Binary(TrainableTask):
 
     def positive(self, names: Sequence[str | None]) -> str | None:
         return names[POSITIVE]
-
-    def paired_effects(self, series: Series, counts: Counts) -> list[Effects]:
-        return [] if series.grouping else [placements(counts)]
-
-    def paired_tests(
-        self, models: Sequence[Assessor], counted: Counted, returned: DataFrame | None, totals: SeriesTotals
-    ) -> list[dict[str, PairedTest]]:
-        return delong_and_mcnemar(models, counted, returned, totals)
 
     def score_units(self, native: Units) -> Units:
         return native
@@ -127,7 +131,7 @@ class BinaryAssessor(Assessor):
     `hard` means that every score is 0 or 1. `optimism` is set if the threshold was chosen on the rows being evaluated.
     """
 
-    origin: Literal["given", "assumed", "searched"]
+    origin: Origin
     no_threshold: str = "the model has no threshold"
     hard: bool = False
     optimism: tuple[float, float] | None = None
@@ -138,15 +142,17 @@ class BinaryAssessor(Assessor):
     def rankings(self) -> list[Ranking]:
         return [Ranking(((self.column, POSITIVE),))]
 
-    def summarisers(self) -> list[Summariser]:
-        on_scores = [metric for metric in self.metrics if isinstance(metric, ScoreMetric)]
+    def summarisers(self, whole: bool = False) -> list[Summariser]:
+        on_scores = [metric for metric in self.metrics if isinstance(metric, ScoreMetric) and self.units != "label"]
         usable = [metric for metric in on_scores if self.units != "margin" or not metric.needs_probability]
-        return [Summariser(Scale(self.units, self.epsilon), self.threshold, usable)]
+        returning = [each for each in usable if self.grouped or (self.paired and whole and each.name == AREA)]
+        scale, with_effects = Scale(self.units, self.epsilon), [metric for metric in returning if metric.effects]
+        return [Summariser(scale, self.threshold, usable, returning=with_effects)]
 
     def with_searched_threshold(self, search: ThresholdSearch, candidates: Iterable[ThresholdCandidate | None]) -> Self:
-        if self.origin == "given":
+        if self.origin != "assumed":
             return self
-        threshold, note = search.choose(candidates)
+        threshold, note = search.choose(candidates, self.units)
         if note:
             log.warning("%s has no threshold: %s.", self.name, note)
         return replace(self, threshold=threshold, origin="searched", no_threshold=note or self.no_threshold)
@@ -168,7 +174,9 @@ class BinaryAssessor(Assessor):
         totals = summary.totals(self.threshold, self.optimism)
         measurements = []
         for metric in self.metrics:
-            if self.threshold is None and (isinstance(metric, ThresholdMetric) or metric.name == "threshold"):
+            if self.units == "label" and (isinstance(metric, ScoreMetric) or metric.name == "threshold"):
+                measurements.append(withheld(metric, len(summary.keys), NO_SCORES))
+            elif self.threshold is None and (isinstance(metric, ThresholdMetric) or metric.name == "threshold"):
                 measurements.append(withheld(metric, len(summary.keys), self.no_threshold))
             elif self.units == "margin" and needs_probability(metric):
                 measurements.append(withheld(metric, len(summary.keys), NOT_PROBABILITIES))
@@ -179,14 +187,40 @@ class BinaryAssessor(Assessor):
         return measurements
 
     def tables(self, overall: Sequence[Summary], names: list[str], request: Request) -> dict[str, pd.DataFrame]:
-        rule = "given" if self.origin == "given" else (request.rule or ThresholdRule()).describe(request.metrics)
+        is_fixed = self.origin in ("given", "saved")
+        rule = self.origin if is_fixed else (request.rule or ThresholdRule()).describe(request.metrics)
         threshold = np.array([self.threshold], np.float64)
         chosen = {"rule": rule, "threshold": threshold, "probability": probabilities(threshold, self.units)}
         if self.threshold is None:
             return {"thresholds": pd.DataFrame(chosen | {"note": self.no_threshold})}
         tp, fp, fn, tn = overall[0].sums["counts"][0]
         confusion = confusion_rows(np.array([[tn, fp], [fn, tp]]), names)
-        return {"confusion": confusion, "thresholds": pd.DataFrame(chosen | {"note": None})}
+        thresholds = {} if self.units == "label" else {"thresholds": pd.DataFrame(chosen | {"note": None})}
+        return {"confusion": confusion} | thresholds
+
+    @property
+    def decider(self) -> Decider:
+        return Decider(self.column, partial(np.less_equal, np.inf if self.threshold is None else self.threshold))
+
+    @property
+    def decides(self) -> bool:
+        return self.threshold is not None
+
+    def influenced(self, summaries: Sequence[Summary], grouping: int) -> dict[int, Influenced]:
+        return {0: self._one_class(summaries, grouping).influenced()}
+
+    def pairing(self, summaries: Sequence[Summary], baseline: Self, of_baseline: Sequence[Summary]) -> Pairing:
+        base, own = baseline._one_class(of_baseline, 0, [AREA]), self._one_class(summaries, 0, [AREA])
+        metrics = [metric for metric in self.metrics if isinstance(metric, ThresholdMetric)]
+        return binary_pairing(base, own, summaries[0].totals(None), metrics, self.decides and baseline.decides)
+
+    def class_totals(self, summaries: Sequence[Summary]) -> dict[int, SeriesTotals]:
+        return {POSITIVE: summaries[0].totals(self.threshold)}
+
+    def _one_class(self, summaries: Sequence[Summary], grouping: int, only: Collection[str] | None = None) -> OneClass:
+        (summariser,) = self.summarisers(whole=not grouping)
+        wanted = replace(summariser, metrics=[each for each in summariser.metrics if only is None or each.name in only])
+        return OneClass.of((self.first, grouping), self.column, POSITIVE, self.decider, wanted, summaries[0])
 
 
 def binary_metrics(asked: Sequence[Metric], usual: bool) -> list[Metric]:

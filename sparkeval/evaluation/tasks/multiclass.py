@@ -1,19 +1,21 @@
 """Several classes. A model gives a score for each, and predicts the class whose score is highest."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pyspark.sql import Column, DataFrame, functions as F
+from pyspark.sql import Column, functions as F
 
-from sparkeval.counts.chunks import Chunk
-from sparkeval.counts.engine import Counted
+from sparkeval.counts.influences import Influenced
 from sparkeval.counts.plan import Ranking
 from sparkeval.errors import InputError
 from sparkeval.evaluation.arguments import Arguments
+from sparkeval.evaluation.comparisons import Decisions, Pairing, multiclass_pairing
 from sparkeval.evaluation.estimates import (
+    NO_SCORES,
     NOT_PROBABILITIES,
     Measurement,
     estimate,
@@ -21,6 +23,7 @@ from sparkeval.evaluation.estimates import (
     needs_probability,
     withheld,
 )
+from sparkeval.evaluation.grouped import Decider, OneClass, mistakes
 from sparkeval.evaluation.inputs import GivenScores
 from sparkeval.evaluation.labels import Labels
 from sparkeval.evaluation.request import Request
@@ -31,11 +34,11 @@ from sparkeval.evaluation.thresholds import ThresholdRule
 from sparkeval.evaluation.vectors import ScoreColumn
 from sparkeval.metrics import Metric
 from sparkeval.metrics.counts import Confusion, Floats, Indices, Scale, Units
-from sparkeval.metrics.declarations import Estimate, ScoreMetric
-from sparkeval.metrics.multiclass import OVERALL, AverageMetric, ClassCounts, multiclass_metrics
-from sparkeval.metrics.paired import PairedTest, mcnemar, moments
+from sparkeval.metrics.declarations import Estimate, ScoreMetric, ThresholdMetric
+from sparkeval.metrics.design_effects import side_by_side, slopes
+from sparkeval.metrics.multiclass import OVERALL, AverageMetric, ClassCounts, multiclass_metrics, of_decisions
+from sparkeval.metrics.paired import BY_MCNEMAR
 from sparkeval.metrics.totals import SeriesTotals
-from sparkeval.spark.mapreduce import collect_payloads
 
 # A class index that no row has, so that a ranking counts every row as a negative.
 NO_CLASS = -2
@@ -78,16 +81,6 @@ class Multiclass(TrainableTask):
     def scored_classes(self) -> Sequence[int]:
         return range(self.classes)
 
-    def paired_tests(
-        self, models: Sequence[Assessor], counted: Counted, returned: DataFrame | None, totals: SeriesTotals
-    ) -> list[dict[str, PairedTest]]:
-        def errors(chunk: Chunk, _: object) -> dict[int, Floats]:
-            base, *rivals = (1.0 * (chunk.scores[m.deciding_column] % self.classes != chunk.classes) for m in models)
-            return {0: np.array([moments(wrong - base, *chunk.amounts(slice(None))) for wrong in rivals])}
-
-        by_model = np.sum(list(collect_payloads(counted.over_chunks(errors))), axis=0)
-        return [{"error_rate": mcnemar(sums, not totals.unweighted[0])} for sums in by_model]
-
     def score_units(self, native: Units) -> Units:
         return "probability"
 
@@ -126,7 +119,7 @@ class MulticlassAssessor(Assessor):
     values: Sequence[object]
 
     @property
-    def deciding_column(self) -> str:
+    def _cell_column(self) -> str:
         return f"{self.column}_cell"
 
     @property
@@ -136,62 +129,116 @@ class MulticlassAssessor(Assessor):
     @property
     def _pooled_metrics(self) -> list[ScoreMetric]:
         micro = (each.of for each in self.metrics if isinstance(each, AverageMetric) and each.average == "micro")
-        return [metric for metric in micro if isinstance(metric, ScoreMetric)]
+        return [metric for metric in micro if isinstance(metric, ScoreMetric) and self.units != "label"]
 
     def columns(self, label: Column) -> dict[str, Column]:
         scores = F.col(self.column)
         actual = F.array_position(F.array(*map(F.lit, self.values)), label) - 1
         cell = actual * len(self.values) + F.array_position(scores, F.array_max(scores)) - 1
         each = {name: F.get(scores, index).cast("double") for index, name in enumerate(self._scores)}
-        return each | {self.deciding_column: F.coalesce(cell.cast("double"), F.lit(0.0))}
+        return each | {self._cell_column: F.coalesce(cell.cast("double"), F.lit(0.0))}
 
     def rankings(self) -> list[Ranking]:
         parts = tuple((name, index) for index, name in enumerate(self._scores))
         pooled = [Ranking(parts)] if self._pooled_metrics else []
-        return [*(Ranking((part,)) for part in parts), Ranking(((self.deciding_column, NO_CLASS),)), *pooled]
+        return [*(Ranking((part,)) for part in parts), Ranking(((self._cell_column, NO_CLASS),)), *pooled]
 
-    def summarisers(self) -> list[Summariser]:
+    def summarisers(self, whole: bool = False) -> list[Summariser]:
         wanted = (metric.of if isinstance(metric, AverageMetric) else metric for metric in self.metrics)
-        on_scores = {m.name: m for m in (*wanted, *self.class_metrics) if isinstance(m, ScoreMetric)}
+        on_scores = {
+            m.name: m for m in (*wanted, *self.class_metrics) if isinstance(m, ScoreMetric) and self.units != "label"
+        }
         scale = Scale(self.units, self.epsilon)
-        each = [Summariser(scale, metrics=list(on_scores.values()))] * len(self.values)
+        # Only `class_metrics` has intervals that depend on the scores, and it is for the whole.
+        returning = [metric for metric in on_scores.values() if metric.effects and self.grouped and whole]
+        each = [Summariser(scale, metrics=list(on_scores.values()), returning=returning)] * len(self.values)
         pooled = [Summariser(scale, metrics=self._pooled_metrics)] if self._pooled_metrics else []
         return [*each, Summariser(scale, listing=True), *pooled]
 
     def measurements(self, summaries: Sequence[Summary]) -> list[Measurement]:
         classes, series = self._classes(summaries), len(summaries[0].keys)
-        return [self._unless_withheld(m, self._overall(m, classes, summaries), series) for m in self.metrics]
+        return [self._unless_withheld(m, partial(self._overall, m, classes, summaries), series) for m in self.metrics]
 
     def tables(self, overall: Sequence[Summary], names: list[str], request: Request) -> dict[str, pd.DataFrame]:
         classes = self._classes(overall)
-        measurements = [self._unless_withheld(m, self._by_class(m, classes), len(names)) for m in self.class_metrics]
+        measurements = [
+            self._unless_withheld(m, partial(self._by_class, m, classes, overall), len(names))
+            for m in self.class_metrics
+        ]
         _, actual, predicted, weights, _ = self._cells(overall)
         matrix = np.zeros((len(names), len(names)))
         matrix[actual, predicted] = weights
         class_metrics = metric_rows(measurements, pd.DataFrame({"class": names}), request.why_no_interval)
         return {"confusion": confusion_rows(matrix, names), "class_metrics": class_metrics}
 
-    def _unless_withheld(self, metric: Metric, found: Estimate, series: int) -> Measurement:
+    @property
+    def decider(self) -> Decider:
+        return Decider(self._cell_column, partial(_predicted, len(self.values)))
+
+    def influenced(self, summaries: Sequence[Summary], grouping: int) -> dict[int, Influenced]:
+        summariser, found = self.summarisers(whole=not grouping)[0], {}
+        summariser = replace(summariser, metrics=()) if grouping else summariser
+        for index, column in enumerate(self._scores):
+            series = self.first + index, grouping
+            found[index] = OneClass.of(series, column, index, self.decider, summariser, summaries[index]).influenced()
+        return found | {len(found): mistakes(self.decider, grouping, summaries[0])}
+
+    def pairing(self, summaries: Sequence[Summary], baseline: Self, of_baseline: Sequence[Summary]) -> Pairing:
+        weighted = not summaries[0].totals(None).unweighted[0]
+        return multiclass_pairing(baseline._decisions(of_baseline), self._decisions(summaries), weighted)
+
+    def class_totals(self, summaries: Sequence[Summary]) -> dict[int, SeriesTotals]:
+        classes = self._classes(summaries)
+        return {index: self._totals(classes, summaries, slice(index, index + 1)) for index in range(len(self.values))}
+
+    def _decisions(self, overall: Sequence[Summary]) -> Decisions:
+        counts = self._classes(overall).counts
+        cells, values, found = np.concatenate([counts.tp, counts.fn, counts.fp]), {}, []
+        for metric in self.metrics:
+            of = metric.of if isinstance(metric, AverageMetric) else metric
+            if isinstance(of, ThresholdMetric) and metric.name not in BY_MCNEMAR:
+                values[metric.name] = float(of_decisions(metric, cells)[0])
+                own = np.where(cells > 0, slopes(partial(of_decisions, metric), cells), 0)
+                tp, fn, fp = np.split(own[:, 0], 3)
+                mean = (own * cells).sum() / (counts.tp + counts.fn).sum()
+                found.append([tp - mean, fn - mean, fp])
+        return Decisions(self.decider, values, np.array(found))
+
+    def _unless_withheld(self, metric: Metric, find: Callable[[], Estimate], series: int) -> Measurement:
+        if self.units == "label" and isinstance(
+            metric.of if isinstance(metric, AverageMetric) else metric, ScoreMetric
+        ):
+            return withheld(metric, series, NO_SCORES)
         if self.units == "margin" and needs_probability(metric):
             return withheld(metric, series, NOT_PROBABILITIES)
-        return Measurement(metric, found, caution=self.caution if needs_probability(metric) else None)
+        return Measurement(metric, find(), caution=self.caution if needs_probability(metric) else None)
 
     def _overall(self, metric: Metric, classes: ClassCounts, summaries: Sequence[Summary]) -> Estimate:
         if not isinstance(metric, AverageMetric):
             return OVERALL[metric.name](classes)
         if metric.average != "micro":
-            return Estimate(metric.mean(self._by_class(metric.of, classes).value.reshape(classes.rows.shape), classes))
+            return Estimate(
+                metric.mean(self._by_class(metric.of, classes, ()).value.reshape(classes.rows.shape), classes)
+            )
         counts, squares = (Confusion(*np.sum(cells, axis=1)) for cells in (classes.counts, classes.squares))
         rows = classes.rows.sum(axis=0)
         pooled = SeriesTotals(counts, squares, rows, rows * (len(self.values) - 1), np.nan, classes.balanced)
         return Estimate(estimate(metric.of, pooled, summaries[-1].sums).value)
 
-    def _by_class(self, metric: Metric, classes: ClassCounts) -> Estimate:
-        """The binary metric of each class against the rest, with classes and series along one axis."""
-        counts, squares = (Confusion(*(cell.ravel() for cell in cells)) for cells in (classes.counts, classes.squares))
-        others, balanced = classes.rows.sum(axis=0) - classes.rows, np.tile(classes.balanced, len(self.values))
-        totals = SeriesTotals(counts, squares, classes.rows.ravel(), others.ravel(), np.nan, balanced)
+    def _by_class(self, metric: Metric, classes: ClassCounts, summaries: Sequence[Summary]) -> Estimate:
+        """The binary metric of each class against the rest. Only its interval needs the `summaries`."""
+        totals = self._totals(classes, summaries, slice(len(self.values)))
         return estimate(metric, totals, {name: np.concatenate(sums) for name, sums in classes.partials.items()})
+
+    def _totals(self, classes: ClassCounts, summaries: Sequence[Summary], some: slice) -> SeriesTotals:
+        """Some classes against the rest, with classes and series along one axis."""
+        counts, squares = (
+            Confusion(*(cell[some].ravel() for cell in each)) for each in (classes.counts, classes.squares)
+        )
+        rows, grouped = classes.rows[some], [summary.grouped for summary in summaries[some] if summary.grouped]
+        others, balanced = classes.rows.sum(axis=0) - rows, np.tile(classes.balanced, len(rows))
+        totals = SeriesTotals(counts, squares, rows.ravel(), others.ravel(), np.nan, balanced)
+        return replace(totals, grouped=side_by_side(grouped)) if grouped else totals
 
     def _cells(self, summaries: Sequence[Summary]) -> tuple[Indices, Indices, Indices, Floats, Floats]:
         """The occupied cells of every series' matrix: series, actual, predicted, weight and squared weight."""
@@ -214,4 +261,9 @@ class MulticlassAssessor(Assessor):
             confusions.append(Confusion(tp, fp, fn, np.maximum((tp + fn).sum(axis=0) - (tp + fn) - fp, 0)))
         names = [metric.name for metric in self.summarisers()[0].metrics]
         partials = {name: np.stack([summary.sums[name] for summary in each]) for name in names}
-        return ClassCounts(confusions[0], confusions[1], np.stack([s.sums["rows"][:, 0] for s in each]), partials)
+        rows, grouped = np.stack([summary.sums["rows"][:, 0] for summary in each]), summaries[len(each)].grouped
+        return ClassCounts(confusions[0], confusions[1], rows, partials, grouped.effect_of_share() if grouped else 1.0)
+
+
+def _predicted(classes: int, cells: Floats) -> Indices:
+    return cells.astype(np.intp) % classes

@@ -82,13 +82,22 @@ def correlations(tables: Tables, ax: Axes) -> None:
     ax.grid(False)
 
 
-def importances(tables: Tables, ax: Axes, *, model: str | None = None) -> None:
-    """A tree model's most important features."""
-    results = RunTables.of(tables)
-    model = model or required(results["importances"], "importances")["model"].iloc[0]
-    rows = results.where("importances", model=model)
-    rows = required(rows[rows["importance"] > 0], "importances").nlargest(MOST_FEATURES, "importance")
+def permutation_importances(tables: Tables, ax: Axes, *, model: str | None = None) -> None:
+    """The features whose shuffling harms a model most."""
+    _most_important(RunTables.of(tables), ax, "permutation_importances", model)
+    ax.set_xlabel("Rise in the squared error of its probabilities")
+
+
+def _most_important(results: RunTables, ax: Axes, table: str, model: str | None) -> None:
+    rows = results.where(table, model=model or required(results[table], table)["model"].iloc[0])
+    helpful = rows[rows["importance"] > 0]
+    rows = required(helpful if len(helpful) else rows, table).nlargest(MOST_FEATURES, "importance")
     ax.barh(range(len(rows)), rows["importance"], 0.65, color=BLUE)
     name_rows(ax, list(rows["feature"]))
+
+
+def importances(tables: Tables, ax: Axes, *, model: str | None = None) -> None:
+    """A tree model's most important features."""
+    _most_important(RunTables.of(tables), ax, "importances", model)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.set_xlabel("Share of the fall in impurity")

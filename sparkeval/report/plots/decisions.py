@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgba_array
 
 from sparkeval.report.plots.marks import COLOURS, GREY, INK, SHAPES, label, labels, legend, name_rows, required
 from sparkeval.report.results import RunTables, Tables, records
-from sparkeval.report.wording import number
+from sparkeval.report.wording import figure, number
 
 MOST_COUNTED_CLASSES = 10
 MOST_NAMED_CLASSES = 25
@@ -67,7 +67,7 @@ def boundary(tables: Tables, ax: Axes, *, model: str | None = None) -> None:
 
 
 def example_images(tables: Tables, ax: Axes, *, outcome: str = "false_positive", model: str | None = None) -> None:
-    """The images of the most confident rows with one outcome, each over its label and score."""
+    """The images of the most confident rows with one outcome, each over its label and probability."""
     results = RunTables.of(tables)
     rows = results.where("examples", model=model or results.best, outcome=outcome).dropna(subset="image")
     examples = records(required(rows, "examples").sort_values("rank").head(2 * IMAGES_ACROSS))
@@ -79,6 +79,6 @@ def example_images(tables: Tables, ax: Axes, *, outcome: str = "false_positive",
         if outcome == "wrong":
             caption = f"{label(row['label'], 5)} as {label(row['predicted'], 5)}"
         ax.text(x + 0.5, y + 1.05, caption, ha="center", va="top", weight="bold")
-        ax.text(x + 0.5, y + 1.25, number(row["score"]), ha="center", va="top", color=GREY, size="small")
+        ax.text(x + 0.5, y + 1.25, figure(row["probability"]), ha="center", va="top", color=GREY, size="small")
     ax.set(xlim=(0, IMAGES_ACROSS * 1.1 - 0.1), ylim=(math.ceil(len(examples) / IMAGES_ACROSS) * 1.55 - 0.1, 0))
     ax.set_axis_off()

@@ -11,6 +11,7 @@ from sparkeval.report.results import RunTables, Tables, records
 from sparkeval.report.wording import metric_name, slice_name
 
 MOST_SLICES_SHOWN = 10
+MOST_GROUPS_SHOWN = 12
 
 
 def leaderboard(tables: Tables, ax: Axes, *, metric: str | None = None, split: str | None = None) -> None:
@@ -35,6 +36,23 @@ def worst_slices(tables: Tables, ax: Axes, *, model: str | None = None, split: s
     for y, metric in enumerate(rows["metric"]):
         ax.text(1.02, y, metric_name(metric), va="center", transform=ax.get_yaxis_transform())
     ax.set_xlabel("The metric on which each falls short")
+
+
+def fairness(
+    tables: Tables, ax: Axes, *, metric: str = "selection_rate", model: str | None = None, split: str | None = None
+) -> None:
+    """The largest groups' ratios of one rate to their reference's, with 95% intervals."""
+    results = RunTables.of(tables)
+    rows = results.for_model("fairness", model or results.candidate, split)
+    judged = rows[rows["metric"] == metric].dropna(subset="ratio_lower").nlargest(MOST_GROUPS_SHOWN, "rows")
+    rows = required(judged, "fairness").sort_values(["slice_by", "ratio"])
+    names = [slice_name(row) + f": {row['class']}" * (results.layout.curves_by == "class") for row in records(rows)]
+    upper = rows["ratio_upper"].clip(upper=3 * max(rows["ratio"].max(), 1))
+    colours = [GREY if low <= 1 <= high else ORANGE for low, high in zip(rows["ratio_lower"], upper, strict=True)]
+    _intervals(ax, names, rows.assign(value=rows["ratio"], lower=rows["ratio_lower"], upper=upper), colours)
+    legend(ax, {"The reference group": ax.axvline(1, color=INK, lw=1, ls=":")})
+    ax.set_xlim(left=0)
+    ax.set_xlabel("Ratio to the reference group")
 
 
 def bias_variance(tables: Tables, ax: Axes, *, model: str | None = None) -> None:

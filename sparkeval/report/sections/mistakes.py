@@ -78,24 +78,28 @@ def examples(results: RunTables) -> Section:
         chosen = rows[rows["outcome"] == outcome]
         if chosen["image"].notna().any():
             height = 2.7 if len(chosen) > IMAGES_ACROSS else 1.4
-            note = "Each image over its label and its score."
+            note = "Each image over its label and its probability."
             blocks.append(chart(title, note, plots.example_images, results, height=height, outcome=outcome))
         elif len(chosen):
             right = outcome in ("true_positive", "true_negative", "right")
-            columns = _example_columns(list(dict(records(chosen)[0]["features"] or {}))[:MOST_EXAMPLE_FEATURES])
+            columns = _example_columns(results, list(dict(records(chosen)[0]["features"] or {})))
             blocks.append(table(title, chosen.head(MOST_EXAMPLES_SHOWN), columns, source="examples", folded=right))
     return Section("Examples", intro, blocks)
 
 
-def _example_columns(features: list[str]) -> Columns:
+def _example_columns(results: RunTables, features: list[str]) -> Columns:
+    """A row's id is shown only if the config asks for it."""
+    asked = [name.casefold() for name in results.settings.get("show", ())]
+    has_id = str(results.settings.get("data", {}).get("id")).casefold() in asked
+    features = features[: max(MOST_EXAMPLE_FEATURES, len(asked))]
+
     def feature(name: str) -> Callable[[Record], Cell]:
         return lambda row: words(dict(row["features"] or {}).get(name))
 
     columns: Columns = {
-        "Row": lambda row: words(row["row_id"], style="key"),
+        "Row": lambda row: words(row["row_id"] if has_id else "", style="key"),
         "Label": lambda row: words(row["label"]),
         "Predicted": lambda row: words(row["predicted"]),
-        "Score": lambda row: Cell(number(None if row["score"] == row["probability"] else row["score"])),
         "Probability": lambda row: Cell(figure(row["probability"])),
     }
     # A trailing space keeps a feature from replacing a column with the same header.

@@ -11,7 +11,8 @@ MOST_EXPLAINED = 2
 
 def models(results: RunTables) -> Section:
     blocks: list[Chart | Table | None] = []
-    for model in _leading(results, "importances"):
+    # The candidate's own chart is near the top of the page.
+    for model in (model for model in _leading(results, "importances") if model != results.candidate):
         used = int((results.where("importances", model=model)["importance"] > 0).sum())
         height = height_for(min(MOST_FEATURES, used))
         note = "Impurity favours features with many distinct values."
@@ -75,7 +76,7 @@ def _coefficients(results: RunTables, model: str) -> Table | None:
         "z": lambda row: Cell(number(row["z"])),
         "p": lambda row: Cell(p_value(row["p_value"])),
     }
-    note = "Log-odds per unit of the prepared feature, the largest first."
+    note = "How much a unit of the prepared feature raises the logarithm of the odds, the largest first."
     fit = first(results.where("models", model=model))
     if fit["residual_deviance"] is not None:
         note += f" Null deviance {number(fit['null_deviance'])}, residual deviance {number(fit['residual_deviance'])}."

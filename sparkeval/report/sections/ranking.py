@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
-from sparkeval.metrics import lookup
 from sparkeval.report import plots
 from sparkeval.report.answer import SIGNIFICANCE, adjusted_p
 from sparkeval.report.blocks import Cell, Columns, Section, Table, chart, estimate_cell, height_for, table, words
@@ -12,6 +11,7 @@ from sparkeval.report.results import Record, RunTables, records
 from sparkeval.report.wording import PLAIN_NUMBERS, SPLITS, figure, joined, metric_name, number, p_value, sentence
 
 MOST_MODELS = 100
+COMPARED = ("roc_auc", "error_rate", "cost", "precision", "recall", "f1", "f1_macro")
 
 
 def leaderboard(results: RunTables) -> Section:
@@ -69,10 +69,13 @@ def _comparisons(results: RunTables) -> Table | None:
             return words("not tested", row["note"])
         if p >= SIGNIFICANCE:
             return words("could be chance")
-        better = row["difference"] * lookup(row["metric"]).direction > 0
+        if not (metric := results.declared(row["metric"])) or not metric.direction:
+            return words("differs")
+        better = row["difference"] * metric.direction > 0
         return words("better", style="good") if better else words("worse", style="bad")
 
     rows = results.where("comparisons", split=results.split)
+    rows = rows[rows["metric"].isin([results.metric, *COMPARED])]
     rows = rows.assign(rank=rows["model"].map({model: rank for rank, model in enumerate(results.ranking)}))
     columns: Columns = {
         "Model": lambda row: words(row["model"]),
@@ -87,7 +90,7 @@ def _comparisons(results: RunTables) -> Table | None:
         rows.sort_values(["metric", "rank"], ascending=[False, True]),
         columns,
         source="comparisons",
-        note="DeLong's test for ROC AUC and McNemar's for the error rate. Verdicts follow Holm's adjusted p, at 0.05.",
+        note="Each model is at its own threshold. Verdicts follow Holm's adjusted p, at 0.05.",
         folded=len(rows) > 4,
         most=2 * MOST_MODELS,
     )
@@ -98,6 +101,8 @@ def _every_metric(results: RunTables) -> list[Table]:
     ranges = dict(zip(folds.index, records(folds), strict=True))
 
     def cell(row: Record) -> Cell:
+        if row["metric"] == "threshold":
+            return Cell(number(results.shown_threshold(row["model"], row["split"])))
         if row["metric"] in PLAIN_NUMBERS:
             return Cell(number(row["value"]))
         return estimate_cell(row | ranges.get((row["model"], row["metric"]), {}) if row["split"] == "cv" else row)

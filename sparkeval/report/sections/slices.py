@@ -41,8 +41,11 @@ def checks(results: RunTables) -> Section:
         "Value": lambda row: Cell(figure(row["value"])),
         "Note": lambda row: words(row["note"]),
     }
+    ungated = f" They do not apply to the baseline, {results.baseline}." * (
+        results.baseline not in (None, *rows["model"])
+    )
     found = table("", rows.drop_duplicates(["rule", "model"]), columns, source="checks")
-    return Section("Checks", "A figure that is undefined does not pass.", [found])
+    return Section("Checks", "A figure that is undefined does not pass." + ungated, [found])
 
 
 def slices(results: RunTables) -> Section:

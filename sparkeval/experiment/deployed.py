@@ -1,0 +1,149 @@
+"""Saved models as they are deployed: their settings, their scores on new rows, and the marks that `predict` leaves."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+from pyspark.sql import DataFrame, functions as F
+
+from sparkeval.errors import InputError, listed, unknown
+from sparkeval.evaluation.arguments import DECISIONS, MARKS, SCORED_BY
+from sparkeval.evaluation.inputs import SavedScore
+from sparkeval.evaluation.labels import same_label
+from sparkeval.evaluation.thresholds import ThresholdRule
+from sparkeval.experiment.saved import Predictor, load_model, read_options
+from sparkeval.lake import Lake, finished
+from sparkeval.progress import log, step
+from sparkeval.sources.options import ModelOptions, ReadOptions
+
+EXPLAINING = ("importances", "permutation_importances")
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A trained model of a finished run. `tables` has the run's rows of `runs`, `models` and the importances."""
+
+    lake: Lake
+    run_id: str
+    name: str
+    tables: Mapping[str, pd.DataFrame]
+
+    @classmethod
+    def find(cls, lake: Lake, run_id: str, name: str | None) -> SavedModel:
+        """The named model, or else the run's best. Raises InputError unless it was trained. Starts no JVM."""
+        stored = lake.read_run(run_id, ["models", *EXPLAINING])
+        if "models" not in stored:
+            raise InputError(
+                f"The run {run_id!r} evaluated scores and trained no model. Name one made by `sparkeval run`."
+            )
+        name = str(stored["runs"]["best_model"][0]) if name is None else name
+        models = stored["models"].set_index("model")
+        if name not in models.index:
+            raise unknown("model", name, models.index)
+        if models["status"][name] != "trained":
+            raise InputError(f"The model {name!r} failed to train, so choose another. {models['note'][name]}")
+        return cls(lake, run_id, name, stored)
+
+    @property
+    def config(self) -> Any:
+        return json.loads(self.tables["runs"]["config"][0])
+
+    @property
+    def positive(self) -> str | None:
+        found = self.tables["runs"]["positive"][0]
+        return None if pd.isna(found) else str(found)
+
+    def options(self, given: ReadOptions | None) -> ModelOptions:
+        return read_options(self.lake.files.model_path(self.run_id, self.name), given or ReadOptions())
+
+    def load(self, frame: DataFrame) -> Predictor:
+        with step(f"Loading {self.name}"), finished.unchanged(self.lake, self.tables["runs"]):
+            return load_model(frame.sparkSession, self.lake.files.model_path(self.run_id, self.name))
+
+
+def saved_models(lake: Lake, names: Sequence[str]) -> dict[str, SavedModel]:
+    """The models by their names, each of which is `RUN` or `RUN:MODEL`."""
+    parts = {name: name.partition(":") for name in names}
+    return {
+        name: SavedModel.find(lake, run_id, model if colon else None) for name, (run_id, colon, model) in parts.items()
+    }
+
+
+def with_their_settings(given: Mapping[str, Any], models: Mapping[str, SavedModel]) -> dict[str, Any]:
+    """The arguments of `evaluate`, with the label, the positive class and any costs that the models' runs agree on."""
+
+    def agreed(what: str, values: list[Any], advice: str) -> Any:
+        if len(set(values)) > 1:
+            each = "; ".join(f"{name}: {value!r}" for name, value in zip(models, values, strict=True))
+            raise InputError(f"The models' runs differ in their {what} ({each}). {advice}")
+        return values[0]
+
+    settings, configs = dict(given), [model.config for model in models.values()]
+    if given["label"] is None:
+        settings["label"] = agreed("label", [each["data"]["label"] for each in configs], "Name the label.")
+    positive = agreed("positive class", [model.positive for model in models.values()], "Evaluate them apart.")
+    if positive is not None:
+        if given["positive"] is not None and not same_label(given["positive"], positive):
+            raise InputError(f"The saved models predict {positive!r}, not {given['positive']!r}. Leave out positive.")
+        settings["positive"] = positive
+    settings["one_vs_rest"] = given["one_vs_rest"] or any(each["data"]["one_vs_rest"] for each in configs)
+    rule, rules = given["threshold"], [each["threshold"] or {} for each in configs]
+    costs = {(each["cost_fp"], each["cost_fn"]) for each in rules if each.get("cost_fp") is not None}
+    if given["cost_fp"] is given["cost_fn"] is (rule.cost_fp if isinstance(rule, ThresholdRule) else None) is None:
+        if len(costs) == 1:
+            ((settings["cost_fp"], settings["cost_fn"]),) = costs
+        elif costs:
+            log.warning("The models' runs have different costs. Give cost_fp and cost_fn to compare them in money.")
+    return settings
+
+
+def options_for(models: Mapping[str, SavedModel], given: ReadOptions | None) -> ModelOptions:
+    """How to read rows for all of the models."""
+    each = [model.options(given) for model in models.values()]
+    names = {name for options in each for name in options.categories}
+    levels = {name: [level for options in each for level in options.categories.get(name, ())] for name in names}
+    return replace(each[0], categories=levels, raw={name for options in each for name in options.raw})
+
+
+def with_saved_scores(frame: DataFrame, models: Mapping[str, SavedModel]) -> tuple[DataFrame, dict[str, SavedScore]]:
+    """The rows with a score column for each model."""
+    saved = {}
+    for number, (name, model) in enumerate(models.items()):
+        predictor, column = model.load(frame), f"sparkeval_score{number}"
+        frame = predictor.with_score(frame, column)
+        saved[name] = SavedScore(column, predictor.units, predictor.threshold, predictor.classes)
+    return frame, saved
+
+
+def explanations(models: Mapping[str, SavedModel]) -> dict[str, pd.DataFrame]:
+    """The importances that the models' runs stored, under the names that the models have here."""
+    found = {}
+    for table in EXPLAINING:
+        stored = ((name, model.name, model.tables[table]) for name, model in models.items() if table in model.tables)
+        if parts := [rows[rows["model"] == own].assign(model=name) for name, own, rows in stored]:
+            found[table] = pd.concat(parts).drop(columns="run_id")
+    return found
+
+
+def marked_scores(frame: DataFrame, scores: Sequence[str]) -> dict[str, SavedScore]:
+    """Those of the `scores` that `predict` wrote, with its threshold. Raises InputError if there were several."""
+    own = [name for name in scores if name.casefold() in DECISIONS[:2]]
+    if not own or not set(MARKS) <= set(frame.columns):
+        return {}
+    found = frame.select(SCORED_BY, *(F.col(name).cast("double") for name in MARKS[1:])).distinct().head(100)
+    if len({row[1:] for row in found}) > 1:
+        raise InputError(
+            f"These rows were scored at different thresholds, by {listed(sorted((row[0] for row in found), key=str))}. "
+            f"Keep one model's with where on {SCORED_BY}, give a threshold, or evaluate `predicted`."
+        )
+    if not found or found[0][1] is None:
+        return {}
+    model, score, probability = found[0]
+    log.info("Using the threshold of %s, which scored these rows.", model)
+    by_column = {
+        "score": SavedScore("score", "probability" if score == probability else "log_odds", score),
+        "probability": SavedScore("probability", "probability", probability),
+    }
+    return {name: by_column[name.casefold()] for name in own}
