@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 lazy import duckdb
+lazy import pandas as pd
 
 from sparkeval.counts.plan import CountPlan, Key
 from sparkeval.counts.tally import Tally
@@ -15,6 +16,8 @@ from sparkeval.metrics.counts import Floats, Indices, weighted_sum
 
 CHUNK_ROWS = 1 << 21
 CHUNK_VALUES = 1 << 23
+# Adding up by entity reads a chunk in random order, which is much faster if it fits in the cache of the processor.
+ROWS_WITH_ENTITIES = 1 << 19
 
 # An optional column that says how many identical rows each row stands for.
 TIMES = "times_repeated"
@@ -63,7 +66,7 @@ class KeptChunk(NamedTuple):
 def is_full(plan: CountPlan, batches: list[pa.RecordBatch]) -> bool:
     """With entities, a chunk gets effects back for every grouping, so it has fewer rows."""
     width = batches[0].num_columns + (len(plan.scores) * len(plan.groupings) if plan.entity else 0)
-    return sum(map(len, batches)) >= min(CHUNK_ROWS, CHUNK_VALUES // width)
+    return sum(map(len, batches)) >= min(ROWS_WITH_ENTITIES if plan.entity else CHUNK_ROWS, CHUNK_VALUES // width)
 
 
 def kept_chunk(id: int, table: pa.Table, chunk: Chunk, groups: list[Groups], plan: CountPlan) -> KeptChunk:
@@ -82,11 +85,12 @@ def kept_chunk(id: int, table: pa.Table, chunk: Chunk, groups: list[Groups], pla
 
 def _hashed(entities: pa.ChunkedArray, seed: int) -> NDArray[np.uint64]:
     """Each entity's hash. A row whose entity is NULL or blank is one of its own, so it gets a random one."""
-    with duckdb.connect(config={"threads": 1}) as database:
-        found = database.from_arrow(pa.table({"entity": entities})).project("hash(entity) AS hash").fetchnumpy()
-    hashes, alone = np.array(found["hash"], np.uint64), entities.is_null()
     if pa.types.is_string(entities.type):
-        alone = pc.equal(pc.utf8_trim(entities, " "), "").fill_null(True)
+        with duckdb.connect(config={"threads": 1}) as database:
+            found = database.from_arrow(pa.table({"entity": entities})).project("hash(entity) AS hash").fetchnumpy()
+        hashes, alone = np.array(found["hash"], np.uint64), pc.equal(pc.utf8_trim(entities, " "), "").fill_null(True)
+    else:
+        hashes, alone = pd.util.hash_array(entities.cast(pa.int64()).fill_null(0).to_numpy()), entities.is_null()
     rows = np.flatnonzero(alone.to_numpy())
     hashes[rows] = np.random.default_rng(seed).integers(1 << 64, size=len(rows), dtype=np.uint64)
     return hashes

@@ -51,11 +51,14 @@ class Influenced(NamedTuple):
 
 
 class _EntitySums(NamedTuple):
-    """`sums` has a column for each of the ascending `keys`: the weight in each cell, then each metric's influence."""
+    """Each of the `sums` has an element for each of the ascending `keys`: the weight in a cell, or an influence.
+
+    `series` is None if there is only one.
+    """
 
     keys: Floats
-    series: NDArray[np.int32]
-    sums: Floats
+    series: NDArray[np.int32] | None
+    sums: list[NDArray[Any]]
 
 
 class _SeriesSums(NamedTuple):
@@ -126,22 +129,29 @@ class _Entities:
         of_row = None if groups.codes is None else series.take(groups.codes)
         hashes = hashes if of_row is None else hashes ^ (of_row.astype(np.uint64) * SPREAD)
         self._keys, self._codes = _distinct((hashes >> np.uint64(64 - KEY_BITS)).view(np.float64))
-        self._series = np.zeros(len(self._keys), np.int32)
+        self._series = None
         if of_row is not None:
+            self._series = np.empty(len(self._keys), np.int32)
             self._series[self._codes] = of_row
 
     def sums(self, cells: int, parts: Sequence[RowInfluences], tasks: int) -> dict[int, _EntitySums]:
         """The entities' sums, by the task that finishes them."""
         rows, size = np.concatenate([part.rows for part in parts]), len(self._keys)
         codes, weights = self._codes.take(rows), None if self._weights is None else self._weights.take(rows)
-        in_cells = np.concatenate([part.cells for part in parts], dtype=np.intp) * size + codes
-        sums = list(np.bincount(in_cells, weights, cells * size).reshape(cells, size))
+        in_cells, sums = np.concatenate([part.cells for part in parts]), list[NDArray[Any]]()
+        for own in (in_cells == cell for cell in range(cells)):
+            found = np.bincount(codes.compress(own), None if weights is None else weights.compress(own), size)
+            sums.append(found.astype(np.min_scalar_type(found.max())) if weights is None else found)
+        # Single precision halves the shuffle, and is ample for a design effect.
         for influences in map(np.concatenate, zip(*(part.influences for part in parts), strict=True)):
-            sums.append(np.bincount(codes, influences if weights is None else influences * weights, size))
+            sums.append(
+                np.bincount(codes, influences if weights is None else influences * weights, size).astype(np.float32)
+            )
         edges = self._keys.view(np.int64).searchsorted(np.arange(1, tasks) * ((1 << KEY_BITS) // tasks))
+        series = self._series
         shares = (slice(start, end) for start, end in pairwise([0, *edges.tolist(), size]))
         return {
-            task: _EntitySums(self._keys[own], self._series[own], np.array([each[own] for each in sums], np.float64))
+            task: _EntitySums(self._keys[own], None if series is None else series[own], [each[own] for each in sums])
             for task, own in enumerate(shares)
             if own.stop > own.start
         }
@@ -158,14 +168,20 @@ def _distinct(keys: Floats) -> tuple[Floats, Indices]:
 def _squared(stream: int, cells: int, parts: Sequence[_EntitySums]) -> _SeriesSums:
     """Finish some entities' sums, and add up their products and powers for each series."""
     keys, codes = _distinct(np.concatenate([part.keys for part in parts]))
-    totals = [np.bincount(codes, np.concatenate(each)) for each in zip(*(part.sums for part in parts), strict=True)]
-    of_entity = np.empty(len(keys), np.intp)
-    of_entity[codes] = np.concatenate([part.series for part in parts])
+    totals = [
+        np.bincount(codes, np.concatenate(each, dtype=np.float64))
+        for each in zip(*(part.sums for part in parts), strict=True)
+    ]
+    of_entity = np.zeros(len(keys), np.intp)
+    if given := [part.series for part in parts if part.series is not None]:
+        of_entity[codes] = np.concatenate(given)
     series = np.flatnonzero(np.bincount(of_entity))
     pairs = [*combinations_with_replacement(range(cells), 2), *((each, each) for each in range(cells, len(totals)))]
     fourth_powers = (np.square(np.square(np.sum(totals[first:cells:2], axis=0))) for first in (0, 1))
     terms = chain((totals[first] * totals[second] for first, second in pairs), fourth_powers)
-    return _SeriesSums(stream, series, np.array([np.bincount(of_entity, each)[series] for each in terms]))
+    return _SeriesSums(
+        stream, series, np.array([np.bincount(of_entity, each)[series] if given else [each.sum()] for each in terms])
+    )
 
 
 def _added(payloads: Iterable[_SeriesSums]) -> _SeriesSums:

@@ -32,7 +32,7 @@ def sampled_rows(frame: DataFrame, plan: CountPlan, needs_spark: str | None) -> 
     """Choose a way, and draw the sample. `needs_spark` is a reason that is already known to rule the workers out."""
     try:
         if not needs_spark:
-            return _from_files(frame)
+            return _from_files(frame, plan)
     except NeedsSpark as why:
         needs_spark = str(why)
     sample = draw(frame.select(*plan.scores, *plan.keys, *filter(None, [plan.weight])))
@@ -54,14 +54,16 @@ def sample_of(frame: DataFrame, rate: float, needs_spark: str | None) -> Sample:
     return draw(frame, rate)
 
 
-def _from_files(frame: DataFrame) -> Rows:
+def _from_files(frame: DataFrame, plan: CountPlan) -> Rows:
     files = files_of(frame)
     reader = files.reader
 
     def scanned(scan: Scan, shuffle: Shuffle) -> DataFrame:
         return files.map(lambda parts: scan(_read(reader, parts, tally := Tally()), tally), shuffle)
 
-    return Rows(draw_from_files(files), scanned, "workers")
+    # Planning a second scan takes less time than reading the columns that only the kept chunks need.
+    sampled = files_of(frame.select(*plan.scores, *plan.keys)) if plan.entity or plan.banded else files
+    return Rows(draw_from_files(sampled), scanned, "workers")
 
 
 def _read(reader: Reader, parts: list[Part], tally: Tally) -> Iterator[pa.RecordBatch]:

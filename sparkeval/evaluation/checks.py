@@ -102,8 +102,7 @@ def outcomes(
             value=rows["value"] - base["value"], note=rows["note"].where(rows["value"].isna(), base["note"])
         )
     if rows.empty:
-        why = "there is only one group" if check.scope == "fair" else NO_SCORES
-        return pd.DataFrame({"model": list(gated), "rule": check.text, "passed": False, "note": why})
+        return pd.DataFrame({"model": list(gated), "rule": check.text, "passed": False, "note": NO_SCORES})
     rows = rows[rows["model"].isin(gated)]
     figure = rows[check.figure]
     # In `fairness`, a note says that the group cannot be judged.

@@ -85,8 +85,10 @@ class _Search:
         overlaps = overlaps / self._row_weight
         own = np.einsum("iij->ij", overlaps)
         for at, spot in enumerate(finalists):
-            beyond = _deviance(own[at] - overlaps[at, chosen], self._whole - own[chosen])
-            if self._scores[spot] > 0 and (beyond > COLUMN_PENALTY * (len(spot) + 1)).all():
+            beyond, rest = own[at] - overlaps[at, chosen], self._whole - own[chosen]
+            stands_out = _deviance(beyond, rest) > COLUMN_PENALTY * (len(spot) + 1)
+            is_its_own = _excess(beyond, rest) > _excess(own[at], self._whole) / 2
+            if self._scores[spot] > 0 and (stands_out & is_its_own).all():
                 chosen.append(at)
         return [finalists[at] for at in chosen[:WORST_KEPT]]
 
@@ -157,8 +159,12 @@ def _deviance(inside: Floats, whole: Floats) -> Floats:
         return np.asarray(xlogy(amounts, amounts).sum(axis=-1) - xlogy(amounts.sum(axis=-1), amounts.sum(axis=-1)))
 
     gain, rows = 2 * (likelihood(inside) + likelihood(whole - inside) - likelihood(whole)), inside.sum(axis=-1)
-    is_worse = inside[..., 1] * whole.sum(axis=-1) > whole[..., 1] * rows
-    return np.where(is_worse & (rows >= FEWEST_RANKED_ROWS), gain, -np.inf)
+    return np.where((_excess(inside, whole) > 0) & (rows >= FEWEST_RANKED_ROWS), gain, -np.inf)
+
+
+def _excess(inside: Floats, whole: Floats) -> Floats:
+    """How many more mistakes some rows have than they would at the error rate of the whole."""
+    return np.asarray(inside[..., 1] - inside.sum(axis=-1) * whole[..., 1] / whole.sum(axis=-1))
 
 
 def _each_without_one(spots: Iterable[Spot]) -> list[Spot]:

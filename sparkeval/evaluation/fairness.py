@@ -35,7 +35,7 @@ def fairness_rows(
     for name, totals in by_class.items():
         for rate in RATES.values():
             rows = names.join(gaps(rate, totals, reference)).assign(reference=values[reference], **{"class": name})
-            rows = rows.drop(index=reference)
+            rows = rows.drop(index=reference) if len(rows) > 1 else rows.assign(note="there is no other group")
             yield (
                 rows
                 if decided

@@ -15,7 +15,7 @@ from sparkeval.evaluation.checks import Condition, parse_condition
 from sparkeval.metrics import METRICS, Metric, lookup
 from sparkeval.metrics.counts import Confusion, Counts, Floats, Units, sigmoid
 from sparkeval.metrics.declarations import LOWER, ThresholdMetric
-from sparkeval.metrics.names import UnknownMetricError
+from sparkeval.metrics.names import MONEY, UnknownMetricError
 from sparkeval.metrics.totals import SeriesTotals
 
 RESAMPLES = 200
@@ -101,8 +101,9 @@ class ThresholdRule:
 def with_costs(metrics: Sequence[str], cost_fp: float, cost_fn: float) -> list[str]:
     """These names and formulas, after those of the total cost and the savings. A user's own `cost` is left as it is."""
     fp, fn = (repr(float(cost)).removesuffix(".0") for cost in (cost_fp, cost_fn))
-    formulas = {"cost": f"{fp} * fp + {fn} * fn", "saving_vs_nobody": f"{fn} * tp - {fp} * fp"}
-    formulas["saving_vs_everybody"] = f"{fp} * tn - {fn} * fn"
+    formulas = dict(
+        zip(MONEY, [f"{fp} * fp + {fn} * fn", f"{fn} * tp - {fp} * fp", f"{fp} * tn - {fn} * fn"], strict=True)
+    )
     taken = {*METRICS, *(text.partition("=")[0].strip() for text in metrics if "=" in text)}
     return [*(f"{name} = {formula}" for name, formula in formulas.items() if name not in taken), *metrics]
 

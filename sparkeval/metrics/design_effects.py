@@ -74,17 +74,17 @@ class InfluenceSums(NamedTuple):
         """
         total = (leverage * self.weights).sum(axis=0)
         rows, groups = (total**2 / each for each in self._variances(leverage))
-        if (alone := groups > rows * (1 - 1e-9)).all():
-            return effect
-        assert self.crossed is not None and self.fourth_powers is not None
+        if self.crossed is None or self.fourth_powers is None:
+            return np.ones(len(total))
         strata = [slice(first, None, 2) for first in (0, 1)]
         squares = np.array([self.crossed[own, own].sum(axis=(0, 1)) for own in strata])
         weights, shares = (
             np.array([each[own].sum(axis=0) for own in strata]) for each in (self.weights, leverage * self.weights)
         )
         by_stratum = np.where(weights > 0, squares**3 / weights**2 / self.fourth_powers, 1)
+        alone = groups > rows * (1 - 1e-12)
         fewer = np.minimum((by_stratum * shares).sum(axis=0) / total, 1) ** np.clip(1 - 1 / effect, 0, 1)
-        return np.where(alone, effect, effect * _small_sample(groups, fewer) / _small_sample(rows, 1.0))
+        return np.where(alone, 1.0, effect * _small_sample(groups, fewer) / _small_sample(rows, 1.0))
 
 
 def _small_sample(count: Floats, fewer: Floats | float) -> Floats:

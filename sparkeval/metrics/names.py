@@ -11,6 +11,8 @@ from sparkeval.metrics.multiclass import AVERAGES, averaged, multiclass_metrics
 from sparkeval.metrics.totals import Formula
 
 BUILT_IN = frozenset([*METRICS, *COUNTS, "dropped_rows", "trained_rows"])
+# These are defined by the costs of a call or a config.
+MONEY = ("cost", "saving_vs_nobody", "saving_vs_everybody")
 F_BETA = re.compile(r"f(\d+(?:\.\d+)?)")
 REGRESSION_METRICS = re.compile(
     r"(?i)(neg_)?(r?msl?e|s?mape|m(ed)?ae|r_?2(_score)?|r_?squared|explained_variance|\w*(squared|absolute)\w*_error)"
@@ -37,6 +39,8 @@ def lookup(text: str, defined: Sequence[Metric] = ()) -> Metric:
     if REGRESSION_METRICS.fullmatch(name):
         advice = "For the error of a classifier's probabilities, use brier or log_loss."
         raise UnknownMetricError(f"{name} is a metric of regression, and regression is not supported. {advice}")
+    if name in MONEY:
+        raise UnknownMetricError(f"{name} needs cost_fp and cost_fn, the price of each kind of mistake. Give both.")
     if name.isidentifier() and name not in COUNTS:
         raise UnknownMetricError(str(unknown("metric", name, [*known, *(m.name for m in multiclass_metrics())])))
     named = re.fullmatch(r"(\w+)\s*=\s*(.+)", name)

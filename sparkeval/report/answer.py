@@ -238,11 +238,9 @@ def _weak_spots(results: RunTables) -> Finding | None:
         )
         return Finding("Weak spots", "None found", detail) if searched else None
     spot = first(spots)
-    detail = (
-        f"There it is wrong about {percent(spot['value'])} of the rows, against {percent(spot['overall'])} overall."
-    )
-    detail += f" The search found {counted(len(spots) - 1, 'other')}." if len(spots) > 1 else ""
-    return Finding("Weakest spot", spot["condition"].replace("`", ""), detail, "caution")
+    detail = f"That is among the rows where {spot['condition'].replace('`', '')}. Overall, it is wrong on {percent(spot['overall'])}."
+    detail += f" The search found {counted(len(spots) - 1, 'other spot')}." if len(spots) > 1 else ""
+    return Finding("Weakest spot", f"Wrong on {percent(spot['value'])}", detail, "caution")
 
 
 def _left_out(results: RunTables) -> Finding | None:

@@ -1,8 +1,9 @@
 """The decision at the top of the page: whether to ship, and why, in words that need no statistics."""
 
+from sparkeval.metrics.names import MONEY
 from sparkeval.report.answer import SIGNIFICANCE, Finding, adjusted_p, findings
 from sparkeval.report.results import Record, RunTables, first
-from sparkeval.report.wording import amount, counted, figure, joined, metric_name, percent
+from sparkeval.report.wording import amount, figure, joined, metric_name, percent
 
 TOPIC = "Decision"
 NO_RULES = "No checks were set, so nothing here says whether that is good enough."
@@ -24,13 +25,12 @@ def decision(results: RunTables) -> Finding | None:
     facts = " ".join(filter(None, [_what_it_does(results, model), _money(results, model), _gain(results, gap)]))
     keep = f"Keep {baseline}; do not ship {model}" if baseline else f"Do not ship {model}"
     if failed := list(checks[~checks["passed"].eq(True)]["rule"].unique()):
-        why = f"It fails {len(failed)} of {counted(checks['rule'].nunique(), 'check')}: {joined(failed)}."
+        why = f"It fails the check{'s' * (len(failed) > 1)} {joined([f'“{rule}”' for rule in failed])}."
         return Finding(TOPIC, keep, f"{why} {facts}", "bad")
     if first(results.where("thresholds", model=model))["note"] and results.run["kind"] == "run":
         return Finding(TOPIC, keep, "No threshold meets the rule, so it cannot make decisions.", "bad")
     if len(checks):
-        rules = checks["rule"].nunique()
-        passes = "It passes the one check." if rules == 1 else f"It passes all {rules} checks."
+        passes = "It passes every check."
         return Finding(
             TOPIC, f"Ship {model}{f' in place of {baseline}' if baseline else ''}", f"{passes} {facts}", "good"
         )
@@ -53,7 +53,7 @@ def _what_it_does(results: RunTables, model: str) -> str:
         results.estimate(name, model)["value"] for name in ("recall", "precision", "accuracy")
     )
     if recall is None:
-        return "" if accuracy is None else f"It is right about {percent(accuracy)} of the rows."
+        return "" if accuracy is None else f"It is right on {percent(accuracy)} of the rows."
     if precision is None:
         return "At its threshold it flags no row."
     cases = (
@@ -65,7 +65,7 @@ def _what_it_does(results: RunTables, model: str) -> str:
 
 
 def _money(results: RunTables, model: str) -> str:
-    cost, nobody, everybody = (results.estimate(name, model)["value"] for name in results.money)
+    cost, nobody, everybody = (results.estimate(name, model)["value"] for name in MONEY)
     if cost is None or nobody is None or everybody is None:
         return "" if cost is None else f"Its mistakes on these rows cost {amount(cost)}."
     return (

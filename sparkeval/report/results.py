@@ -50,8 +50,6 @@ def first(frame: pd.DataFrame) -> Record:
 class RunTables(Tables):
     """A mapping of a run's tables. Every table has all of its columns, and is empty if the run did not store it."""
 
-    money = ("cost", "saving_vs_nobody", "saving_vs_everybody")
-
     def __init__(self, tables: Tables) -> None:
         self._given = tables
         self._complete: dict[str, pd.DataFrame] = {}

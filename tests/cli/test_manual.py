@@ -11,7 +11,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
+from sklearn.metrics import precision_score
 
+import sparkeval
 from sparkeval import Lake
 from sparkeval.cli import main
 
@@ -98,3 +101,25 @@ def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+@pytest.mark.slow
+def test_the_shipping_page(command, public_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("adult.csv").symlink_to(public_data / "ordinary" / "adult.csv")
+    exec(blocks("shipping.md", "python")[0], {})
+    for config in blocks("shipping.md", "toml"):
+        Path(config.split()[1]).write_text(config)
+    lines = "".join(blocks("shipping.md", "sh")).replace("\\\n", "").splitlines()
+    _, _, gate, fair = ended = [command(line.removeprefix("sparkeval ")) for line in lines]
+    assert [each.code for each in ended] == [0, 0, 0, 1]
+    assert "Decision: Ship feb in place of jan" in gate.out and "Decision: Do not ship feb" in fair.out
+
+    rows = sparkeval.predict("people.parquet", run="feb", where="month = 3").toPandas()
+    rates = {"selection_rate": selection_rate, "recall": true_positive_rate, "fpr": false_positive_rate}
+    flags = {"y_true": rows["income"] == ">50K", "y_pred": rows["predicted"] == ">50K"}
+    theirs = MetricFrame(metrics=rates | {"precision": precision_score}, **flags, sensitive_features=rows["sex"])
+    ours = Lake().read_run("fair", ["fairness"])["fairness"].set_index("metric")
+    assert ours["value"].to_dict() == pytest.approx(theirs.by_group.loc["Female"].to_dict(), abs=1e-12)
+    assert ours["ratio"].to_dict() == pytest.approx(theirs.ratio().to_dict(), abs=1e-12)
+    assert (-ours["difference"]).to_dict() == pytest.approx(theirs.difference().to_dict(), abs=1e-12)

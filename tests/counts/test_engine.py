@@ -12,7 +12,7 @@ from sparkeval.counts.engine import count
 from sparkeval.counts.plan import CountPlan, Ranking, Series
 from sparkeval.metrics.precision_areas import step_effects
 from sparkeval.metrics.ranking import placements
-from sparkeval.spark.mapreduce import collect_payloads
+from sparkeval.spark.mapreduce import Emitted, collect_payloads
 
 RANKINGS = (Ranking((("fine", 1),)), Ranking((("tied", 1),)))
 
@@ -102,9 +102,12 @@ def test_each_row_gets_its_own_effects_whatever_range_it_went_to(spark, either_l
     rows = rows_of(5, 1_500).assign(w=lambda rows: rows["w"] - 0.25)
     plan = CountPlan("y", (0, 1), (Ranking(((score, 1),)),), weight=weight, kept=(score,))
 
-    def listed(chunk, returns):
+    def listed(kept, returns):
+        chunk = kept.chunk
         sides = {positive: chunk.scores[score][chunk.classes == positive] for positive in (False, True)}
-        return {0: [(side, own, returns.effects(Series(0, 0, ()), side, own)) for side, own in sides.items()]}
+        yield Emitted(
+            0, {0: [(side, own, returns.effects(Series(0, 0, ()), side, own)) for side, own in sides.items()]}
+        )
 
     with count(in_spark(spark, rows), plan) as counted:
         summarised = counted.summarise([0], lambda *_: None, lambda _, each: [placements(each), step_effects(each)])

@@ -14,8 +14,9 @@ from sparkeval.evaluation.thresholds import optimism
 from sparkeval.metrics import METRICS, lookup
 from sparkeval.metrics.counts import ClassScores, Counts, Scale, logit
 from sparkeval.metrics.declarations import ScoreMetric
+from sparkeval.metrics.design_effects import InfluenceSums
 from sparkeval.metrics.intervals import Z
-from sparkeval.metrics.paired import delong, mcnemar, moments
+from sparkeval.metrics.paired import at_thresholds, delong, mcnemar, moments
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -23,6 +24,7 @@ TRIALS = 2_500
 SCALE = Scale("probability")
 USUAL = [*(metric for metric in METRICS.values() if metric.always_reported), lookup("cost = (fp + 5 * fn) / total")]
 SUMMARISER = Summariser(SCALE, 0.5, [metric for metric in USUAL if isinstance(metric, ScoreMetric)])
+PAIRED = [lookup(name) for name in ("recall", "f1", "cost = (fp + 5 * fn) / total")]
 APART_995, APART_98 = 2**0.5 * norm.ppf([0.995, 0.98])
 
 
@@ -128,18 +130,53 @@ def placements(y, scores, weights):
     return placed
 
 
+def paired(y, one, other, weights, groups=None):
+    """The tests of two models, from sums that are made here row by row."""
+    gaps, rows = placements(y, other, weights) - placements(y, one, weights), np.zeros(2)
+    difference, influences = np.average(gaps[y], weights=weights[y]), np.zeros(len(y))
+    for side, own in enumerate((~y, y)):
+        rows[side] = weights[own].sum() ** 2 / (weights[own] ** 2).sum()
+        influences[own] = (weights * (gaps - difference))[own] / weights[own].sum() / np.sqrt(1 - 1 / rows[side])
+    cells = ~y + 2 * (one < 0.5) + 4 * (other < 0.5)
+    sums = [len(y), np.bincount(cells, weights, 8), np.bincount(cells, weights**2, 8), [(influences**2).sum()]]
+    if groups is not None:
+        by_group = np.bincount(groups * 8 + cells, weights, 8 * (groups.max() + 1)).reshape(-1, 8)
+        fourth_powers = (by_group.reshape(-1, 4, 2).sum(axis=1) ** 4).sum(axis=0)
+        sums += [by_group.T @ by_group, [(np.bincount(groups, influences) ** 2).sum()], fourth_powers]
+    found = InfluenceSums(["roc_auc"], *(np.array(each, float)[..., None] for each in sums))
+    return {"roc_auc": delong(difference, found, rows)} | at_thresholds(PAIRED, found, weighted=np.ptp(weights) > 0)
+
+
 @pytest.mark.parametrize("name", ["rare", "class weights", "1 in 50", "kept by score", "AUC 0.995"])
 def test_paired_tests_reject_about_5_percent_of_equal_models(name):
     random, tests = np.random.default_rng(0), []
     for _ in range(TRIALS):
         y, (one, other), weights = DESIGNS[name](random, models=2)
-        gaps = placements(y, one, weights) - placements(y, other, weights)
-        errors = 1.0 * ((one >= 0.5) != y) - ((other >= 0.5) != y)
-        by_class = np.array([moments(gaps[own], weights[own]) for own in (y, ~y)])
-        pair = delong(by_class), mcnemar(moments(errors, weights), weighted=np.ptp(weights) > 0)
-        tests.append([(test.p_value < 0.05, not test.lower <= 0 <= test.upper) for test in pair])
+        tests.append(
+            [
+                (test.p_value < 0.05, not test.lower <= 0 <= test.upper)
+                for test in paired(y, one, other, weights).values()
+            ]
+        )
     rates = np.mean(tests, axis=0)
     assert ((rates >= 0.03) & (rates <= 0.07)).all(), rates
+
+
+@pytest.mark.parametrize("size", [1, 8])
+def test_coverage_of_differences_between_unequal_models_in_groups_of_unequal_size(size):
+    def draw(count):
+        groups = np.arange(count).repeat(random.geometric(1 / size, count))
+        shared, noise = random.normal(size=(3, count))[:, groups], random.normal(size=(2, len(groups)))
+        y = random.random(len(groups)) < expit(shared[0] - 0.8)
+        return y, *expit(np.outer([1.2, 2], y - 0.6) + 0.7 * (shared[1:] + noise)), np.ones(len(y)), groups
+
+    random = np.random.default_rng(0)
+    truth = {name: test.difference for name, test in paired(*draw(1_600_000 // size)).items()}
+    trials = (paired(*draw(800 // size)) for _ in range(TRIALS))
+    shares = np.mean(
+        [[test.lower <= truth[name] <= test.upper for name, test in each.items()] for each in trials], axis=0
+    )
+    assert ((shares >= 0.93) & (shares <= 0.97)).all(), dict(zip(truth, shares, strict=True))
 
 
 def test_coverage_of_a_difference_in_errors():

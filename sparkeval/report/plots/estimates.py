@@ -46,7 +46,7 @@ def fairness(
     rows = results.for_model("fairness", model or results.candidate, split)
     judged = rows[rows["metric"] == metric].dropna(subset="ratio_lower").nlargest(MOST_GROUPS_SHOWN, "rows")
     rows = required(judged, "fairness").sort_values(["slice_by", "ratio"])
-    names = [slice_name(row) + f": {row['class']}" * (results.layout.curves_by == "class") for row in records(rows)]
+    names = [slice_name(row) + f", as {row['class']}" * (results.layout.curves_by == "class") for row in records(rows)]
     upper = rows["ratio_upper"].clip(upper=3 * max(rows["ratio"].max(), 1))
     colours = [GREY if low <= 1 <= high else ORANGE for low, high in zip(rows["ratio_lower"], upper, strict=True)]
     _intervals(ax, names, rows.assign(value=rows["ratio"], lower=rows["ratio_lower"], upper=upper), colours)

@@ -11,8 +11,10 @@ MOST_EXPLAINED = 2
 
 def models(results: RunTables) -> Section:
     blocks: list[Chart | Table | None] = []
-    # The candidate's own chart is near the top of the page.
-    for model in (model for model in _leading(results, "importances") if model != results.candidate):
+    # The candidate's and the best model's charts are near the top of the page.
+    for model in (
+        model for model in _leading(results, "importances") if model not in (results.candidate, results.best)
+    ):
         used = int((results.where("importances", model=model)["importance"] > 0).sum())
         height = height_for(min(MOST_FEATURES, used))
         note = "Impurity favours features with many distinct values."

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from sparkeval.metrics.names import MONEY
 from sparkeval.report import plots
-from sparkeval.report.blocks import Cell, Columns, Section, chart, height_for, table, words
+from sparkeval.report.blocks import Cell, Chart, Columns, Section, chart, height_for, table, words
 from sparkeval.report.plots.data import MOST_FEATURES
 from sparkeval.report.plots.estimates import MOST_GROUPS_SHOWN
 from sparkeval.report.results import Record, RunTables, first
@@ -29,11 +30,11 @@ def money(results: RunTables) -> Section:
         return priced(gap | {"value": gap["difference"]})
 
     headers = "Cost", "Saving against flagging nobody", "Saving against flagging everybody"
-    columns = {"Model": lambda row: words(row["model"])} | dict(zip(headers, map(measured, results.money), strict=True))
+    columns = {"Model": lambda row: words(row["model"])} | dict(zip(headers, map(measured, MONEY), strict=True))
     columns[f"Cost less that of {first(results['comparisons'])['baseline']}"] = against_baseline
     formula = cost.definition.replace("*", "for each").replace("fp", "false alarm").replace("fn", "miss")
     priced_as = formula.replace(" + ", " and ") if "saving_vs_nobody" in results.metric_names else cost.definition
-    note = "A mark shows each model's own threshold. The lowest point was not chosen on other rows, so it flatters."
+    note = "A mark shows each model's own threshold. A slightly lower point nearby may be luck in these rows."
     blocks = [
         table("", pd.DataFrame({"model": results.models}), columns, source="metrics"),
         chart("Cost at every threshold", note, plots.cost_by_threshold, results, width=7),
@@ -88,13 +89,15 @@ def weak_spots(results: RunTables) -> Section:
 
 
 def drivers(results: RunTables) -> Section:
-    model = results.candidate
+    charts = [_importances(results, model) for model in dict.fromkeys([results.candidate, results.best])]
+    return Section("What drives it", "The features that the scores depend on most, which need not be causes.", charts)
+
+
+def _importances(results: RunTables, model: str | None) -> Chart | None:
     shuffled, impurity = (results.where(name, model=model) for name in ("permutation_importances", "importances"))
-    rows = shuffled if len(shuffled) else impurity
+    rows, plot = (shuffled, plots.permutation_importances) if len(shuffled) else (impurity, plots.importances)
     note = "How much each feature helps its trees. This favours features with many distinct values."
     if len(shuffled):
         note = f"How much worse it does when a feature is shuffled among {number(first(rows)['rows'])} test rows."
     height = height_for(min(MOST_FEATURES, int((rows["importance"] > 0).sum())))
-    plot = plots.permutation_importances if len(shuffled) else plots.importances
-    blocks = [chart(f"Importances in {model}", note, plot, results, height=height, width=7, model=model)]
-    return Section("What drives it", "The features that its scores depend on most, which need not be causes.", blocks)
+    return chart(f"Importances in {model}", note, plot, results, height=height, model=model) if model else None
