@@ -14,6 +14,8 @@ from sparkeval.metrics.counts import Floats
 
 # A count is moved by this share of the total to find a slope, but by no more than the second share of itself.
 STEP_OF_TOTAL, STEP_OF_COUNT = 1e-6, 1e-2
+# With an effective number of groups below this, there is no design effect and so no interval.
+FEWEST_GROUPS = 2
 
 
 class InfluenceSums(NamedTuple):
@@ -40,7 +42,7 @@ class InfluenceSums(NamedTuple):
         by_row, by_group = self._variances(influences)
         effect = self._for_few_groups(by_group / by_row, np.abs(influences))
         # If no row has any influence, as for a recall of 1, the rows of a group are taken to be all alike.
-        alike = np.divide(*self._variances(self._by_stratum)[::-1])
+        alike = self._for_few_groups(np.divide(*self._variances(self._by_stratum)[::-1]), self._by_stratum)
         return np.where(by_row > 0, effect, alike)
 
     def effect_of_share(self) -> Floats:
@@ -81,10 +83,11 @@ class InfluenceSums(NamedTuple):
         weights, shares = (
             np.array([each[own].sum(axis=0) for own in strata]) for each in (self.weights, leverage * self.weights)
         )
-        by_stratum = np.where(weights > 0, squares**3 / weights**2 / self.fourth_powers, 1)
+        by_stratum = np.where(weights > 0, (squares / weights) ** 2 * (squares / self.fourth_powers), 1)
         alone = groups > rows * (1 - 1e-12)
         fewer = np.minimum((by_stratum * shares).sum(axis=0) / total, 1) ** np.clip(1 - 1 / effect, 0, 1)
-        return np.where(alone, 1.0, effect * _small_sample(groups, fewer) / _small_sample(rows, 1.0))
+        corrected = effect * _small_sample(groups, fewer) / _small_sample(rows, 1.0)
+        return np.where(alone, 1.0, np.where(groups >= FEWEST_GROUPS, corrected, np.nan))
 
 
 def _small_sample(count: Floats, fewer: Floats | float) -> Floats:

@@ -238,7 +238,8 @@ def _weak_spots(results: RunTables) -> Finding | None:
         )
         return Finding("Weak spots", "None found", detail) if searched else None
     spot = first(spots)
-    detail = f"That is among the rows where {spot['condition'].replace('`', '')}. Overall, it is wrong on {percent(spot['overall'])}."
+    where = spot["condition"].replace("`", "")
+    detail = f"That is among the rows where {where}. Overall, it is wrong on {percent(spot['overall'])}."
     detail += f" The search found {counted(len(spots) - 1, 'other spot')}." if len(spots) > 1 else ""
     return Finding("Weakest spot", f"Wrong on {percent(spot['value'])}", detail, "caution")
 

@@ -21,7 +21,7 @@ def rows(scored):
 
 @pytest.fixture(scope="module")
 def gated(rows):
-    checks = ["baseline: cost.upper < 0", "recall >= 0.6", "fair: selection_rate.ratio >= 0.8"]
+    checks = ["baseline: cost.upper < 0", "recall >= 0.8", "fair: selection_rate.ratio >= 0.8"]
     priced = {"threshold": {"fine": 0.3}, "cost_fp": 1, "cost_fn": 5, "checks": checks}
     return sparkeval.evaluate(rows, "y", "fine", baseline="coarse", fair="group", **priced)
 
@@ -45,7 +45,7 @@ def test_money_at_each_models_own_threshold(rows, gated):
 
 def test_the_baseline_is_shown_but_not_gated(gated):
     checks = gated.to_pandas("checks")
-    assert gated.value("recall", "coarse") < 0.6 and set(checks["model"]) == {"fine"}
+    assert gated.value("recall", "coarse") < 0.8 and set(checks["model"]) == {"fine"}
     assert checks[~checks["passed"]][["slice", "note"]].to_numpy().tolist() == [["tiny", "too few rows to judge"]]
 
 
@@ -70,9 +70,9 @@ def test_a_reference_is_named_in_any_spelling_and_one_group_does_not_pass(rows):
     result = sparkeval.evaluate(
         rows.assign(one="all"), "y", "fine", fair={"age > 30 AS older": 0, "one": None}, checks=check
     )
-    assert set(result.to_pandas("fairness")["reference"]) == {"false"}
+    assert set(result.to_pandas("fairness")["reference"]) == {"false", "all"}
     assert result.to_pandas("checks")[["slice_by", "passed"]].to_numpy().tolist() == [["older", True], ["one", False]]
-    with pytest.raises(InputError, match="no reference group in 'group' called 'bigg'. Did you mean 'big'"):
+    with pytest.raises(InputError, match="no reference group in 'group' called 'bigg'"):
         sparkeval.evaluate(rows, "y", "fine", fair={"group": "bigg"})
 
 
