@@ -1,6 +1,5 @@
 """Plain files on a local disk or on S3, with no JVM. The lake, the sources and the workers' reading use this."""
 
-import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from urllib.parse import unquote
 
 from pyarrow import fs
 
-from sparkeval.credentials import without_secrets
+from sparkeval.credentials import s3_endpoint, s3_region, without_secrets
 from sparkeval.errors import InputError, SparkevalError
 from sparkeval.spark.errors import DISK_TROUBLE, raise_if_known
 
@@ -56,11 +55,7 @@ def file_system(location: str) -> tuple[Any, str]:
     """The Arrow file system that holds the location, and its path there."""
     if not location.startswith(S3):
         return fs.LocalFileSystem(), location
-    return fs.S3FileSystem(region=region(), endpoint_override=endpoint()), location[len(S3) :]
-
-
-def endpoint() -> str | None:
-    return os.environ.get("AWS_ENDPOINT_URL")
+    return fs.S3FileSystem(region=s3_region(), endpoint_override=s3_endpoint()), location[len(S3) :]
 
 
 def has_hard_links(location: str) -> bool:
@@ -75,12 +70,8 @@ def has_hard_links(location: str) -> bool:
     return True
 
 
-def region() -> str | None:
-    return os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-
-
 def is_plain_http() -> bool:
-    return (endpoint() or "").startswith("http://")
+    return (s3_endpoint() or "").startswith("http://")
 
 
 def kind_of(location: str) -> fs.FileType:

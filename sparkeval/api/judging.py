@@ -62,8 +62,8 @@ def _of_saved_models(
 
 
 def _marked(source: Source, arguments: Arguments) -> dict[str, SavedScore]:
-    """The scores that `predict` wrote, unless the user says what their threshold is to be."""
-    if SCORED_BY not in source.frame.columns or arguments.rule:
+    """The scores that `predict` wrote, unless the user gives a threshold or a rule. Costs alone only price them."""
+    if SCORED_BY not in source.frame.columns or (arguments.rule and not arguments.rule.has_only_costs):
         return {}
     with as_input_error(UNEVALUABLE):
         return marked_scores(source.frame, [name for name in arguments.scores if name not in arguments.thresholds])

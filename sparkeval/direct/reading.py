@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sparkeval import storage
+from sparkeval.credentials import s3_endpoint
 from sparkeval.direct.expressions import Limit, Step, applied
 from sparkeval.direct.splitting import Part
 from sparkeval.direct.types import Values, constant, read_as
@@ -77,7 +78,7 @@ class Reader:
 
 def own_s3_access() -> tuple[str, str]:
     """The endpoint and the id of the key that Arrow would use in this process. Either may be empty."""
-    return storage.endpoint() or "", os.environ.get("AWS_ACCESS_KEY_ID", "")
+    return s3_endpoint() or "", os.environ.get("AWS_ACCESS_KEY_ID", "")
 
 
 @cache

@@ -26,6 +26,8 @@ MOST_COLUMNS = 200
 NUMBER_BANDS, MOST_LEVELS = 20, 100
 SAMPLED_ROWS = 50_000
 DAY = 86_400
+# The times that a literal can hold.
+FIRST_SECOND, LAST_SECOND = (datetime(*day, tzinfo=UTC).timestamp() for day in ((1, 1, 1), (9999, 12, 31)))
 
 type Kind = Literal["number", "integer", "date", "timestamp", "timestamp_ntz", "text", "boolean"]
 
@@ -130,8 +132,10 @@ def _bands(searched: SearchedColumn, sample: pa.ChunkedArray) -> Bands:
         return Bands(searched, levels=counts["values"][:MOST_LEVELS].to_pylist())
     numbers = np.sort(_numbers(sample))
     numbers = numbers[np.isfinite(numbers)]
+    if searched.kind not in ("number", "integer"):
+        numbers = np.floor(numbers).clip(FIRST_SECOND, LAST_SECOND)
     if len(distinct := np.unique(numbers)) <= NUMBER_BANDS:
-        return Bands(searched, np.unique(np.ceil(distinct[1:]) if "time" in searched.kind else distinct[1:]).tolist())
+        return Bands(searched, distinct[1:].tolist())
     # An edge may move by a fifth of a band to become a round number. One above a heavy tie sets that value apart.
     at = np.arange(1, NUMBER_BANDS) / NUMBER_BANDS
     low, high = (numbers[((at + shift / NUMBER_BANDS) * (len(numbers) - 1)).astype(int)] for shift in (-0.2, 0.2))
@@ -143,9 +147,9 @@ def _bands(searched: SearchedColumn, sample: pa.ChunkedArray) -> Bands:
 
 
 def _roundest(low: float, high: float, kind: Kind) -> float:
-    """The number from `low` to `high` that is shortest to write. A time is a whole second at least."""
+    """The number from `low` to `high` that is shortest to write."""
     if kind not in ("number", "integer"):
-        return next((at for step in (DAY, 3_600, 60) if (at := high // step * step) >= low), math.ceil(high))
+        return next((at for step in (DAY, 3_600, 60) if (at := high // step * step) >= low), high)
     if low <= 0 <= high:
         return 0.0
     return next(

@@ -20,6 +20,7 @@ from sparkeval.metrics.totals import SeriesTotals
 
 WHOLE: Mapping[Key, int] = {(): 0}
 NO_THRESHOLD = PairedTest(np.nan, note="one of the models has no threshold")
+ONE_SIDED = "only one of the thresholds was chosen on these rows, which favours its model; fix that one too"
 
 
 class Pairing(NamedTuple):
@@ -48,10 +49,17 @@ def comparison_rows(tests: Mapping[str, Mapping[str, PairedTest]], baseline: str
 
 
 def binary_pairing(
-    base: OneClass, rival: OneClass, totals: SeriesTotals, metrics: Sequence[ThresholdMetric], decided: bool
+    base: OneClass,
+    rival: OneClass,
+    totals: SeriesTotals,
+    metrics: Sequence[ThresholdMetric],
+    *,
+    decided: bool,
+    one_sided: bool,
 ) -> Pairing:
     """Each model has ROC AUC as its one metric, or none. `decided` says that both have a threshold.
 
+    `one_sided` says that only one of those was chosen on these rows.
     A row's cell is its cell under the baseline, plus 4 if the rival does not flag it.
     """
     ranked = bool(base.metrics and rival.metrics)
@@ -69,7 +77,10 @@ def binary_pairing(
         areas = {"roc_auc": delong(float(rival.values[0, 0] - base.values[0, 0]), sums, rows)} if ranked else {}
         if not decided:
             return areas | {metric.name: NO_THRESHOLD for metric in metrics}
-        return areas | at_thresholds(metrics, sums, weighted=not totals.unweighted[0])
+        found = at_thresholds(metrics, sums, weighted=not totals.unweighted[0])
+        return areas | {
+            name: PairedTest(test.difference, note=ONE_SIDED) if one_sided else test for name, test in found.items()
+        }
 
     return Pairing(Influenced(0, WHOLE, 8, ["roc_auc"] if ranked else [], of), tests)
 

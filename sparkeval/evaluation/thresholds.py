@@ -99,13 +99,14 @@ class ThresholdRule:
 
 
 def with_costs(metrics: Sequence[str], cost_fp: float, cost_fn: float) -> list[str]:
-    """These names and formulas, after those of the total cost and the savings. A user's own `cost` is left as it is."""
+    """These names and formulas, after those of the total cost and the savings. A user's own `cost` replaces all."""
     fp, fn = (repr(float(cost)).removesuffix(".0") for cost in (cost_fp, cost_fn))
     formulas = dict(
         zip(MONEY, [f"{fp} * fp + {fn} * fn", f"{fn} * tp - {fp} * fp", f"{fp} * tn - {fn} * fn"], strict=True)
     )
     taken = {*METRICS, *(text.partition("=")[0].strip() for text in metrics if "=" in text)}
-    return [*(f"{name} = {formula}" for name, formula in formulas.items() if name not in taken), *metrics]
+    added = [f"{name} = {formula}" for name, formula in formulas.items() if not {name, "cost"} & taken]
+    return [*added, *metrics]
 
 
 class ThresholdCandidate(NamedTuple):

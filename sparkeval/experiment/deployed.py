@@ -82,6 +82,8 @@ def with_their_settings(given: Mapping[str, Any], models: Mapping[str, SavedMode
 
     settings, configs = dict(given), [model.config for model in models.values()]
     if given["label"] is None:
+        if any(each["data"]["cut"] for each in configs):
+            raise InputError("A run cut its label at the median. Name as the label a column that holds high and low.")
         settings["label"] = agreed("label", [each["data"]["label"] for each in configs], "Name the label.")
     positive = agreed("positive class", [model.positive for model in models.values()], "Evaluate them apart.")
     if positive is not None:

@@ -29,6 +29,7 @@ from sparkeval.progress import log, step
 from sparkeval.spark.parallel import in_parallel
 
 FITTED = "no interval: the model was fitted on these rows"
+UNCOMPARED = "the model to compare with failed to train"
 
 
 class RunEvaluation(NamedTuple):
@@ -72,16 +73,13 @@ def evaluate_run(training: Training, config: Config) -> RunEvaluation:
         # Every model gets an entry, even None, so that no threshold is searched for on the test rows.
         chosen = {scorer.name: cv.thresholds.get(scorer.name) for scorer in scorers["test"] if searched}
         best = _best(cv, cross_validated, metric)
-        baseline = _baseline(config, asked, best)
+        baseline, named = _baseline(config, asked, best), config.evaluate.baseline
+        # A check against a model that failed to train cannot be made, and must not lose the run.
+        is_paired = len(scorers["test"]) > 1 and named in (None, baseline)
+        unmade = [check for check in asked.checks if check.scope == "baseline" and not is_paired]
+        on_test = replace(asked, slices=dataset.slices, checks=[check for check in asked.checks if check not in unmade])
         requests = [
-            replace(
-                asked,
-                slices=dataset.slices,
-                split="test",
-                thresholds=chosen,
-                baseline=baseline,
-                gates_baseline=baseline != config.evaluate.baseline,
-            ),
+            replace(on_test, split="test", thresholds=chosen, baseline=baseline, gates_baseline=baseline != named),
             replace(
                 unchecked, scorers=scorers["train"], split="train", thresholds=chosen, dependent=FITTED, group=None
             ),
@@ -89,7 +87,9 @@ def evaluate_run(training: Training, config: Config) -> RunEvaluation:
         test, train = in_parallel(lambda each: assess(scored[each.split], each), requests, dataset.frame.sparkSession)
     # An ensemble's out-of-fold scores can set its threshold, but metrics computed from them would be optimistic.
     unbiased = {name: table[table["model"].isin(cross_validated)] for name, table in cv.tables.items()}
-    tables = _stacked([*train.tables.items(), *unbiased.items(), *test.tables.items()])
+    failed = {"model": list(test.thresholds), "split": "test", "passed": False, "note": UNCOMPARED}
+    unmade_checks = [("checks", pd.DataFrame(failed | {"rule": check.text})) for check in unmade]
+    tables = _stacked([*train.tables.items(), *unbiased.items(), *test.tables.items(), *unmade_checks])
     if dataset.task.has_threshold:
         tables["thresholds"] = (cv if searched else test).tables["thresholds"]
     return RunEvaluation(tables, test.thresholds, best, metric.name)

@@ -16,6 +16,10 @@ from sparkeval.spark.columns import find, has_column
 
 # Columns that are added to a user's own have names that those will not.
 WAS_TRAINED_ON, OWN_ID, TRAINED_ID = "sparkeval_was_trained_on", "sparkeval_own_id", "sparkeval_trained_id"
+UNMATCHED = (
+    "None of these rows equals one that the run %s trained on. It had no `id`, so if the table's columns have changed "
+    "since, its training rows cannot be told from new ones."
+)
 
 
 def with_trained_flag(source: Source, models: Mapping[str, SavedModel]) -> DataFrame:
@@ -28,10 +32,16 @@ def with_trained_flag(source: Source, models: Mapping[str, SavedModel]) -> DataF
         elif not name and _is_its_table(source, model):
             frame = frame.withColumn(OWN_ID, split.content_hash(source.frame))
             frame = frame.withColumn(OWN_ID, split.row_id_from(OWN_ID))
+            if frame.join(_trained_ids(frame, model), F.col(OWN_ID) == F.col(TRAINED_ID), "semi").isEmpty():
+                log.warning(UNMATCHED, model.run_id)
         else:
             lack = f"they have no {name!r}" if name else "it had no `id`"
             log.warning("Cannot tell whether the run %s trained on any of these rows, because %s.", model.run_id, lack)
             continue
+        if model.config["split"]["time"] and "earliest_rows" not in model.tables["runs"]["tables"][0]:
+            log.warning(
+                "The run %s did not record its earliest training rows. Leave those out with where.", model.run_id
+            )
         joined = frame.join(_trained_ids(frame, model), _comparable(OWN_ID) == F.col(TRAINED_ID), "left")
         flag = F.col(WAS_TRAINED_ON) | F.col(TRAINED_ID).isNotNull()
         frame = joined.withColumn(WAS_TRAINED_ON, flag).drop(OWN_ID, TRAINED_ID)
@@ -53,4 +63,5 @@ def _trained_ids(frame: DataFrame, model: SavedModel) -> DataFrame:
 
 def _comparable(id: str) -> Column:
     """pandas turns integer ids into floats as soon as one is missing."""
-    return F.regexp_replace(id, r"^(-?\d+)\.0$", "$1")
+    number = F.when(F.col(id).rlike(r"^-?\d+\.\d+(E\d+)?$"), F.col(id).try_cast("decimal(38, 18)"))
+    return F.coalesce(F.when(number % 1 == 0, number.cast("decimal(20, 0)").cast("string")), F.col(id))

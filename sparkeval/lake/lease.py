@@ -11,6 +11,7 @@ from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
 from obstore.store import S3Store
 
 from sparkeval import storage
+from sparkeval.credentials import s3_region
 from sparkeval.errors import SparkevalError
 from sparkeval.progress import step
 
@@ -27,7 +28,7 @@ class Lease:
 
     def __init__(self, location: str) -> None:
         bucket, _, self._key = location.removeprefix(storage.S3).partition("/")
-        region = storage.region() or "us-east-1"
+        region = s3_region() or "us-east-1"
         self._store = S3Store(bucket, region=region, client_options={"allow_http": storage.is_plain_http()})
         self._location, self._holder = location, token_hex(16)
         self._tag: str | None = None

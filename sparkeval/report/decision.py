@@ -15,13 +15,12 @@ def with_decision(results: RunTables) -> list[Finding]:
 
 
 def decision(results: RunTables) -> Finding | None:
-    """The checks decide. Without any, the paired test against a named baseline does, and else nothing is claimed."""
+    """The checks decide. Without any, the paired test against a named baseline does, in money if it can."""
     model, baseline, checks = results.candidate, results.baseline, results.where("checks", model=results.candidate)
     if model is None:
         return None
-    gap = first(
-        results.where("comparisons", split=results.split, model=model, baseline=baseline, metric=results.metric)
-    )
+    metric = "cost" if "cost" in results.metric_names else results.metric
+    gap = first(results.where("comparisons", split=results.split, model=model, baseline=baseline, metric=metric))
     facts = " ".join(filter(None, [_what_it_does(results, model), _money(results, model), _gain(results, gap)]))
     keep = f"Keep {baseline}; do not ship {model}" if baseline else f"Do not ship {model}"
     if failed := list(checks[~checks["passed"].eq(True)]["rule"].unique()):
@@ -31,6 +30,8 @@ def decision(results: RunTables) -> Finding | None:
         return Finding(TOPIC, keep, "No threshold meets the rule, so it cannot make decisions.", "bad")
     if len(checks):
         passes = "It passes every check."
+        if _is_better(results, gap) is False:
+            return Finding(TOPIC, f"{model} passes its checks, but does worse than {baseline}", facts, "caution")
         return Finding(
             TOPIC, f"Ship {model}{f' in place of {baseline}' if baseline else ''}", f"{passes} {facts}", "good"
         )
@@ -45,7 +46,12 @@ def decision(results: RunTables) -> Finding | None:
 def _is_better(results: RunTables, gap: Record) -> bool | None:
     """None unless the difference from the baseline is more than chance."""
     p = adjusted_p(gap)
-    return None if p is None or p >= SIGNIFICANCE else bool(gap["difference"] * results.direction > 0)
+    return None if p is None or p >= SIGNIFICANCE else _is_gain(results, gap)
+
+
+def _is_gain(results: RunTables, gap: Record) -> bool:
+    metric = results.declared(gap["metric"])
+    return bool(gap["difference"] * (metric.direction if metric else results.direction) > 0)
 
 
 def _what_it_does(results: RunTables, model: str) -> str:
@@ -77,15 +83,15 @@ def _money(results: RunTables, model: str) -> str:
 def _gain(results: RunTables, gap: Record) -> str:
     if gap["difference"] is None:
         return ""
-    is_cost = results.metric == "cost"
+    is_cost = gap["metric"] == "cost"
     size = (amount if is_cost else figure)(abs(gap["difference"]))
     if not gap["difference"]:
-        return f"It ties with {gap['baseline']} in {metric_name(results.metric, capital=False)}."
+        return f"It ties with {gap['baseline']} in {metric_name(gap['metric'], capital=False)}."
     if is_cost:
         text = f"It costs {size} {'less' if gap['difference'] < 0 else 'more'} than {gap['baseline']}"
     else:
-        side = "better" if gap["difference"] * results.direction > 0 else "worse"
-        text = f"Its {metric_name(results.metric, capital=False)} is {size} {side} than that of {gap['baseline']}"
+        side = "better" if _is_gain(results, gap) else "worse"
+        text = f"Its {metric_name(gap['metric'], capital=False)} is {size} {side} than that of {gap['baseline']}"
     if adjusted_p(gap) is None:
         return f"{text}, which could not be tested."
     return f"{text}, which {'could be' if _is_better(results, gap) is None else 'is more than'} chance."

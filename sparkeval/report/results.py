@@ -135,10 +135,12 @@ class RunTables(Tables):
     def candidate(self) -> str | None:
         """The model whose shipping is in question: the best that is not the baseline and fails no check, if any."""
         rivals, checks = [model for model in self.models if model != self.baseline], self["checks"]
+        if self.run["kind"] == "run":
+            # A run's choice must not depend on the test rows, on which the checks are made.
+            by_cv = models_by_merit(self.where("metrics", split="cv"), sorted(rivals), self.metric, self.direction)
+            return self.best if self.best in rivals else next(iter(by_cv), None)
         failing = set(checks[~checks["passed"].eq(True)]["model"])
-        # A run's choice must not depend on the test rows, on which the checks are made.
-        passing = [model for model in rivals if model not in failing] if self.run["kind"] != "run" else []
-        return next(iter(passing or rivals), None)
+        return next(iter([model for model in rivals if model not in failing] or rivals), None)
 
     def shown_threshold(self, model: str | None = None, split: str | None = None) -> float | None:
         """The threshold as a probability, unless the scores have no such meaning."""

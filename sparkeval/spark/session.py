@@ -16,7 +16,7 @@ from pyspark.errors import PySparkException, PySparkRuntimeError
 from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
-from sparkeval import storage
+from sparkeval.credentials import s3_endpoint, s3_region
 from sparkeval.errors import SparkevalError
 from sparkeval.progress import step
 from sparkeval.spark import private
@@ -151,8 +151,8 @@ def _extend(conf: SparkConf, name: str, values: list[str]) -> None:
 
 def _apply_s3_defaults(conf: SparkConf) -> None:
     """Take the endpoint and the region from the `AWS_*` variables. Spark's S3 connector reads the keys by itself."""
-    if endpoint := storage.endpoint():
+    if endpoint := s3_endpoint():
         conf.setIfMissing("spark.hadoop.fs.s3a.endpoint", endpoint)
         conf.setIfMissing("spark.hadoop.fs.s3a.path.style.access", "true")
-    if region := storage.region():
+    if region := s3_region():
         conf.setIfMissing("spark.hadoop.fs.s3a.endpoint.region", region)

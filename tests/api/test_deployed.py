@@ -8,6 +8,7 @@ import pytest
 import sparkeval
 from sparkeval import InputError, Lake, ThresholdRule
 from sparkeval.cli import main
+from sparkeval.experiment.trained_rows import _comparable
 
 
 @pytest.fixture(scope="module")
@@ -104,3 +105,26 @@ def test_the_page_of_a_run_is_fit_for_a_manager(priced):
 def test_wrong_arguments_for_a_saved_model(priced, lake, arguments, message):
     with pytest.raises(InputError, match=message):
         sparkeval.evaluate("unread.csv", lake=lake, **arguments)
+
+
+def test_a_threshold_that_was_chosen_on_these_rows_is_not_tested_against_a_saved_one(priced, later, lake):
+    rows = sparkeval.predict(later, run="priced", lake=lake).toPandas().assign(new=lambda rows: rows["probability"])
+    rule, check = ThresholdRule(cost_fp=1, cost_fn=6), "baseline: cost.upper < 0"
+    result = sparkeval.evaluate(
+        rows, "churn", "new", baseline="probability", positive="yes", threshold=rule, checks=check
+    )
+    assert result.value("recall", "probability") == recall(rows)
+    assert result.value("cost", "new") < result.value("cost", "probability") and not result.passed
+    assert "only one of the thresholds" in result.to_pandas("checks")["note"].item()
+
+
+def test_an_id_is_the_same_as_an_integer_and_as_a_float(spark):
+    ids = spark.createDataFrame([("12345678",), ("1.2345678E7",), ("7.0",), ("007",), ("1.5",), ("a1.0",)], "id string")
+    assert [id for (id,) in ids.select(_comparable("id")).collect()] == [
+        "12345678",
+        "12345678",
+        "7",
+        "007",
+        "1.5",
+        "a1.0",
+    ]

@@ -50,7 +50,9 @@ def test_a_planted_spot_is_found_and_its_condition_selects_it(spark):
 def test_any_range_of_bands_is_written_as_sql_that_selects_exactly_its_rows(spark):
     rows = table(600).drop(columns=["x1", "x2", "x3", "w"])
     frame = spark.createDataFrame(rows).selectExpr(
-        "*", "CASE WHEN age < 25 THEN double('nan') WHEN age < 70 THEN x0 END AS odd"
+        "*",
+        "CASE WHEN age < 25 THEN double('nan') WHEN age < 70 THEN x0 END AS odd",
+        "IF(paid, seen, TIMESTAMP '9999-12-31 23:59:59.999999') AS valid_to",
     )
     searched = banding.searched_columns(frame, frame.columns, strict=True)
     narrowed, random, conditions, counts = frame.select(*searched.values()), np.random.default_rng(0), [], []

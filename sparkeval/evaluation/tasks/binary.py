@@ -212,7 +212,11 @@ class BinaryAssessor(Assessor):
     def pairing(self, summaries: Sequence[Summary], baseline: Self, of_baseline: Sequence[Summary]) -> Pairing:
         base, own = baseline._one_class(of_baseline, 0, [AREA]), self._one_class(summaries, 0, [AREA])
         metrics = [metric for metric in self.metrics if isinstance(metric, ThresholdMetric)]
-        return binary_pairing(base, own, summaries[0].totals(None), metrics, self.decides and baseline.decides)
+        decided, one_sided = (
+            self.decides and baseline.decides,
+            (self.origin == "searched") != (baseline.origin == "searched"),
+        )
+        return binary_pairing(base, own, summaries[0].totals(None), metrics, decided=decided, one_sided=one_sided)
 
     def class_totals(self, summaries: Sequence[Summary]) -> dict[int, SeriesTotals]:
         return {POSITIVE: summaries[0].totals(self.threshold)}

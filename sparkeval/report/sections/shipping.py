@@ -62,7 +62,10 @@ def fairness(results: RunTables) -> Section:
     }
     height = height_for(min(len(rows.query("metric == 'selection_rate'")), MOST_GROUPS_SHOWN) + 1)
     drawn = {
-        "selection_rate": ("How often each group is flagged", "The four-fifths rule asks for 0.8 or more."),
+        "selection_rate": (
+            "How often each group is flagged",
+            "By the four-fifths rule, a ratio below 0.8 or above 1.25 is a gap.",
+        ),
         "recall": ("How many of its true cases are flagged", "Below 1, more of the group's cases are missed."),
     }
     charts = [chart(*texts, plots.fairness, results, height=height, metric=rate) for rate, texts in drawn.items()]
