@@ -8,11 +8,11 @@ from functools import partial
 
 from pyspark.sql import SparkSession
 
-from benchmarks import commands, evaluating, runs, scaling, training
+from benchmarks import commands, evaluating, monitoring, runs, scaling, training
 from benchmarks.timing import HEADER
 from sparkeval import spark_session
 
-GROUPS = ["evaluating", "scaling", "training", "runs", "commands"]
+GROUPS = ["evaluating", "scaling", "training", "runs", "monitoring", "commands"]
 
 
 def untuned(heap):
@@ -26,8 +26,10 @@ def lines(group, only):
     if group == "commands":
         yield from commands.cold(only)
         return
-    module = {"evaluating": evaluating, "scaling": scaling, "training": training, "runs": runs}[group]
-    start = {evaluating: spark_session, scaling: partial(untuned, "2g"), training: spark_session}.get(module)
+    module = {each.__name__.rpartition(".")[2]: each for each in (evaluating, scaling, training, runs, monitoring)}[
+        group
+    ]
+    start = {scaling: partial(untuned, "2g"), runs: None}.get(module, spark_session)
     session = [start()] if start else []
     for case in module.CASES:
         if not only or case.__name__ in only:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from sparkeval.metrics import METRICS
-from sparkeval.tables import TABLES
+from sparkeval.tables import MONITOR_TABLES, SCHEMAS
 
 DOCS = Path(__file__).parent
 
@@ -17,9 +17,9 @@ def metrics():
 
 def tables():
     lines = []
-    for name, table in TABLES.items():
+    for name, table in SCHEMAS.items():
         lines += [f"## {name}", "", f"{table.comment}.", "", "| Column | Type | Meaning |", "|---|---|---|"]
-        own = table.fields if name == "runs" else table.fields[3:]
+        own = table.fields if name == "runs" or name in MONITOR_TABLES else table.fields[3:]
         lines += [*(f"| `{field.name}` | `{field.type}` | {field.comment} |" for field in own), ""]
     return lines
 

@@ -80,6 +80,10 @@ def kind_of(location: str) -> fs.FileType:
         return system.get_file_info(path).type
 
 
+def exists(location: str) -> bool:
+    return bool(kind_of(location) != fs.FileType.NotFound)
+
+
 def entries(folder: str, recursive: bool) -> dict[str, fs.FileInfo]:
     """The folder's entries, by relative path. A missing folder has none."""
     system, path = file_system(folder)

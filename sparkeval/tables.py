@@ -84,11 +84,11 @@ _PLANE = (
 
 TABLES = {
     "runs": TableSchema(
-        "One row per finished run",
+        "One row per finished run, and one per monitor",
         (
             _RUN_ID,
             _text("name", "The name given in the config or the command"),
-            _text("kind", "run or evaluate"),
+            _text("kind", "run, evaluate or monitor"),
             Field("started_at", "timestamp", "When the run started"),
             Field("finished_at", "timestamp", "When its results were published"),
             _text("source", "The data that was read"),
@@ -296,3 +296,31 @@ TABLES = {
         "Up to 500 test rows in the plane of a two-feature model", *_PLANE, _text("label", "The row's class")
     ),
 }
+
+
+def _windowed(comment: str, *fields: Field) -> TableSchema:
+    start = Field("window_start", "timestamp", "The window's first moment")
+    end = Field("window_end", "timestamp", "The first moment after it")
+    return TableSchema(comment, (_text("monitor", "The monitor's name"), start, end, *fields))
+
+
+_WATCHED = _text("model", "The saved model, or else the score column")
+
+# These hold each monitor's present state, so a refresh replaces their rows.
+MONITOR_TABLES = {
+    "window_metrics": _windowed("One row per window and metric, from the labels that have come", _WATCHED, *_ESTIMATE),
+    "window_slice_metrics": _windowed("One row per window, slice and metric", *_SLICE, _WATCHED, *_ESTIMATE),
+    "window_estimates": _windowed("One row per window and metric, estimated without labels", _WATCHED, *_ESTIMATE),
+    "drift": _windowed(
+        "One row per window, column and measure of its distance from the reference",
+        _text("column", "The feature or the score"),
+        _text("measure", "psi, jensen_shannon, ks, missing_share or unseen_share"),
+        _number("value", "Its value; NULL if the window or the reference has only missing values"),
+    ),
+    "alerts": _windowed(
+        "One row per failed check, or change that is real and large enough to matter",
+        _text("subject", "The metric or the column"),
+        _text("message", "What happened, in plain words"),
+    ),
+}
+SCHEMAS = TABLES | MONITOR_TABLES

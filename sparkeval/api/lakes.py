@@ -11,7 +11,9 @@ from sparkeval.errors import InputError
 from sparkeval.lake import finished
 from sparkeval.lake.lake import Lake
 from sparkeval.progress import log
+from sparkeval.tables import MONITOR_TABLES
 lazy from sparkeval.report import NEEDED, render
+lazy from sparkeval.report.monitoring import render_monitor
 
 
 def query(statement: str, lake: Lake) -> DataFrame:
@@ -38,7 +40,7 @@ def write_report(run_id: str | None, lake: Lake, output: str | None) -> str:
     """Write a run's report, by default the latest run's, to `output` or else to the lake. Returns the path."""
     if output and Path(output).is_dir():
         raise InputError(f"{output} is a folder. Give --output a file's name, such as report.html.")
-    tables = lake.read_run(run_id, NEEDED)
+    tables = lake.read_run(run_id, [*NEEDED, *MONITOR_TABLES])
     path = storage.absolute(output) if output else lake.files.report_path(tables["runs"]["run_id"][0])
-    storage.write_text(path, render(tables))
+    storage.write_text(path, render_monitor(tables) if tables["runs"]["kind"][0] == "monitor" else render(tables))
     return path

@@ -7,11 +7,13 @@ from pyspark.sql import DataFrame
 from sparkeval import storage
 from sparkeval.evaluation.arguments import MARKS
 from sparkeval.experiment.deployed import SavedModel
+from sparkeval.experiment.novelty import warn_of_novelty
 from sparkeval.lake import Lake, delta_log
 from sparkeval.lake.datasets import storable
 from sparkeval.progress import log, step
 from sparkeval.sources.options import ReadOptions
 from sparkeval.sources.reading import Data, read_source
+from sparkeval.spark.errors import as_input_error
 
 
 def predict(
@@ -29,7 +31,8 @@ def predict(
 ) -> DataFrame:
     """Add `score`, `probability` and `predicted` to the rows of a source or a frame, by default with the best model.
 
-    Three more columns mark the rows with the model and its threshold, for `evaluate`.
+    Three more columns mark the rows with the model and its threshold, for `evaluate`. One scan of the features warns of
+    any that are unlike those in training.
     With `into`, the rows are also written to that dataset; `mode` is `create`, `append` or `overwrite`. Returns a lazy
     frame. Raises InputError for an unknown run or model, or for a feature that is missing or unreadable.
     """
@@ -41,6 +44,8 @@ def predict(
     rows = read_source(source, lake, version=version, timestamp=timestamp, where=where, options=options).frame
     predictor = saved.load(rows)
     scored = predictor.transform(rows, f"{run}:{saved.name}")
+    with as_input_error("Cannot read these rows"):
+        warn_of_novelty(rows, saved.described[1], saved.tables["feature_stats"])
     if not predictor.task.can_decide(predictor.threshold):
         log.warning("No threshold of %s met the run's rule, so `predicted` is NULL.", saved.name)
     if into is not None:

@@ -22,7 +22,8 @@ def parser() -> ArgumentParser:
             sub.add_argument("--format", choices=("table", "csv", "json"), default="table", help="how to print")
         return sub
 
-    command("demo", "train and evaluate four models on the Wisconsin breast cancer data")
+    demo = command("demo", "train and evaluate five models on the Wisconsin breast cancer data, or watch a stream")
+    demo.add_argument("what", nargs="?", choices=("run", "monitor"), default="run", help="default: %(default)s")
 
     ingest = command("ingest", "copy a file or a table into the lake")
     ingest.add_argument("--table", required=True, metavar="NAME", help="the dataset to write")
@@ -46,11 +47,17 @@ def parser() -> ArgumentParser:
     _add_mode_flags(predict)
     _add_source_flags(predict)
 
-    report = command("report", "write a run's HTML page again", prints=False)
+    monitor = command("monitor", "bring a deployed model's metrics, drift and alerts up to date")
+    monitor.add_argument("config", metavar="CONFIG.toml")
+    monitor.add_argument(
+        "--rebuild", action="store_true", help="compute every window again, not only those that changed"
+    )
+
+    report = command("report", "write a run's or a monitor's HTML page again", prints=False)
     report.add_argument("run", nargs="?", metavar="RUN", help="default: the latest")
     report.add_argument("--output", metavar="FILE", help="default: reports/RUN.html in the lake")
 
-    command("runs", "list the finished runs")
+    command("runs", "list the finished runs and the monitors")
 
     sql = command("sql", "query results and datasets with Spark SQL")
     sql.add_argument("query", nargs="?", help="default: statements from stdin, each ending in a semicolon")
@@ -60,7 +67,9 @@ def parser() -> ArgumentParser:
     studies.add_argument("--configs", default="conf/studies", metavar="FOLDER", help="default: %(default)s")
     studies.add_argument("--only", action="append", metavar="NAME", help="run only this study; repeat for more")
 
-    command("delete", "remove runs, with their models and reports", prints=False).add_argument("runs", nargs="+")
+    command("delete", "remove runs or monitors, with their models and reports", prints=False).add_argument(
+        "runs", nargs="+"
+    )
     command("compact", "merge small files and clear what killed jobs left", prints=False)
     command("register", "add the lake's tables to the session's catalog", prints=False).add_argument("database")
     return top

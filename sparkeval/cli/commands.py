@@ -18,9 +18,10 @@ from sparkeval.sources.options import ReadOptions
 from sparkeval.spark.sql import is_blank, split_sql
 lazy from sparkeval.api.demo import demo as run_demo
 lazy from sparkeval.api.evaluating import evaluate_and_save
+lazy from sparkeval.api.stream import demo_monitor
 lazy from sparkeval.api.studies import run_studies
 lazy from sparkeval.cli.fetching import print_frame
-lazy from sparkeval.cli.summary import print_results
+lazy from sparkeval.cli.summary import print_monitor, print_results
 
 RULE_FLAGS = ("maximize", "subject_to", "cost_fp", "cost_fn", "top", "share")
 EVALUATE_FLAGS = ("label", "positive", "weight", "by", "baseline", "margins", "one_vs_rest", "drop_missing")
@@ -29,6 +30,8 @@ LISTED_COLUMNS = ["run_id", "name", "kind", "finished_at", "source", "best_model
 
 
 def demo(args: Namespace) -> bool:
+    if args.what == "monitor":
+        return print_monitor(demo_monitor(args.lake), args.format)
     passed = print_results([run_demo(args.lake)], args.format)
     lake = f" --lake {args.lake}" if args.lake else ""
     log.info("Next: sparkeval sql%s \"SELECT model, value FROM metrics WHERE metric = 'f1' AND split = 'test'\"", lake)
@@ -67,6 +70,10 @@ def predict(args: Namespace) -> None:
     sparkeval.predict(args.source, **arguments, **_read_arguments(args))
     path = Lake(args.lake).tables.dataset_path(args.into)
     console().print(plain(f"Wrote the scored rows to {path}"), soft_wrap=True)
+
+
+def monitor(args: Namespace) -> bool:
+    return print_monitor(sparkeval.monitor(args.config, args.lake, rebuild=args.rebuild), args.format)
 
 
 def report(args: Namespace) -> None:

@@ -8,12 +8,16 @@ from rich.text import Text
 from sparkeval.api.result import Result
 from sparkeval.cli.printing import console, print_rows, print_table
 from sparkeval.cli.terminal import errors, plain
+from sparkeval.report.answer import Finding
 from sparkeval.report.decision import with_decision
+from sparkeval.report.monitoring import MonitorTables, monitor_findings
 from sparkeval.report.results import RunTables, records
-from sparkeval.report.wording import NO_VALUE, PLAIN_NUMBERS, SPLITS, figure, interval, number
+from sparkeval.report.wording import NO_VALUE, PLAIN_NUMBERS, SPLITS, counted, figure, interval, number
 from sparkeval.tables import TABLES
+lazy from sparkeval.api.monitoring import MonitorResult
 
 MOST_MODELS_SIDE_BY_SIDE = 3
+MOST_ALERTS_PRINTED = 12
 HEADLINES = ("roc_auc", "roc_auc_macro", "accuracy", "precision", "recall", "f1", "f1_macro")
 STYLES = {"good": "green", "caution": "yellow", "bad": "red", "plain": ""}
 
@@ -36,13 +40,37 @@ def print_results(runs: Iterable[Result], form: str) -> bool:
     return passed
 
 
+def print_monitor(result: MonitorResult, form: str) -> bool:
+    """Print the refreshed windows' latest alerts, or all metrics for CSV or JSON. Returns whether the checks pass."""
+    monitor, output = MonitorTables(result.tables), console() if form == "table" else errors
+    refreshed = set(result.refreshed)
+    if form != "table":
+        metrics = result.to_pandas("window_metrics")
+        print_rows(list(metrics.columns), [list(row.values()) for row in records(metrics)], form)
+    alerts = [row for row in records(result.to_pandas("alerts")) if row["window_start"] in refreshed]
+    if alerts and form == "table":
+        shown = alerts[-MOST_ALERTS_PRINTED:]
+        print_table(["window", "alert"], [[monitor.called(row["window_start"]), row["message"]] for row in shown])
+    _print_findings(monitor_findings(monitor), output)
+    windows = counted(len(monitor.starts), "window")
+    done = f"Refreshed {len(refreshed):,} of {windows}, with {counted(len(alerts), 'alert')}"
+    output.print(
+        plain(f"\n{done}{'' if result.passed else '; a check failed'}\nReport: {result.report_path}"), soft_wrap=True
+    )
+    return result.passed
+
+
 def _print_answer(result: Result, results: RunTables, output: Console) -> None:
+    _print_findings(with_decision(results), output)
+    output.print(plain(f"\nSaved as run {result.run_id}\nReport: {result.report_path}"), soft_wrap=True)
+
+
+def _print_findings(findings: Iterable[Finding], output: Console) -> None:
     output.print()
-    for finding in with_decision(results):
+    for finding in findings:
         verdict = plain(finding.verdict, f"bold {STYLES[finding.tone]}")
         topic = finding.topic if finding.topic.endswith("?") else f"{finding.topic}:"
-        output.print(Text.assemble(f"{topic} ", verdict, ". ", plain(finding.detail)))
-    output.print(plain(f"\nSaved as run {result.run_id}\nReport: {result.report_path}"), soft_wrap=True)
+        output.print(Text.assemble(plain(f"{topic} "), verdict, ". ", plain(finding.detail)))
 
 
 def _cell(results: RunTables, metric: str, model: str, split: str | None = None, with_interval: bool = True) -> str:

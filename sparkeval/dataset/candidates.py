@@ -34,7 +34,7 @@ def candidate_features(frame: DataFrame, config: DatasetConfig) -> tuple[list[Fe
     features: list[Feature] = []
     left_out = {}
     for name in dict.fromkeys([*asked, *types]):
-        kind = _kind(types[name], name in numbers, name in categories)
+        kind = feature_kind(types[name], name in numbers, name in categories)
         role = roles.get(name)
         if name in asked and (kind is None or role in (THE_LABEL, "the id")):
             raise InputError(f"{name!r} cannot be a feature: it is {role if kind else types[name].simpleString()}.")
@@ -71,7 +71,8 @@ def _leaves_of(frame: DataFrame, name: str, known: list[str]) -> list[str]:
     return [leaf for leaf in known if leaf.casefold() == name.casefold()]
 
 
-def _kind(kind: T.DataType, number: bool, category: bool) -> FeatureKind | None:
+def feature_kind(kind: T.DataType, number: bool = False, category: bool = False) -> FeatureKind | None:
+    """What a column of this type can be. `number` or `category` says that the user wants it read so."""
     if is_array(kind):
         return "array"
     if isinstance(kind, TEXT_TYPES):

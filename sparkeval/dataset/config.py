@@ -34,6 +34,7 @@ def _reject_true_as_count(given: Any) -> Any:
 
 
 ONE_OR_SEVERAL = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+SourceName = Annotated[str, BeforeValidator(lambda given: str(given) if isinstance(given, Path) else given)]
 Names = Annotated[list[str], ONE_OR_SEVERAL]
 # An unset group is inferred from the data. `group = false` turns grouping off, and is stored as an empty name.
 Group = Annotated[
@@ -49,12 +50,15 @@ class ConfigSection(BaseModel, frozen=True):
         return _check_keys(given, cls.model_fields)
 
 
-class DataConfig(ConfigSection, frozen=True):
-    source: Annotated[str, BeforeValidator(lambda given: str(given) if isinstance(given, Path) else given)]
-    version: int | None = Field(None, ge=0)
-    timestamp: Annotated[str, BeforeValidator(str)] | None = None
+class SourceConfig(ConfigSection, frozen=True):
+    source: SourceName
     where: str | None = None
     read: Annotated[ReadOptions, keys_of(ReadOptions)] | None = None
+
+
+class DataConfig(SourceConfig, frozen=True):
+    version: int | None = Field(None, ge=0)
+    timestamp: Annotated[str, BeforeValidator(str)] | None = None
     label: str
     positive: bool | int | float | str | None = None
     one_vs_rest: bool = False

@@ -93,6 +93,16 @@ def measure(frame: DataFrame, request: Request, needs_spark: str | None) -> dict
     return values
 
 
+@_or_through_spark
+def metrics_by_slice(frame: DataFrame, request: Request, needs_spark: str | None) -> list[pd.DataFrame]:
+    """For each slicing, the one model's metrics and nothing else. A slice is named by its `key`, a tuple of texts."""
+    (model,) = models = assessors(request, frame.schema)
+    with scanned(frame, request, needs_spark, models) as scan:
+        found = scan.summaries(models, {grouping: [model.summarisers()] for grouping in scan.slicings})
+        by_slicing = (found.of[model.name, grouping] for grouping in scan.slicings)
+        return [metric_rows(model.measurements(each), pd.DataFrame({"key": each[0].keys}), None) for each in by_slicing]
+
+
 def stacked(parts: Iterable[tuple[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
     """Concatenate the frames that have the same table name."""
     by_table = defaultdict(list)

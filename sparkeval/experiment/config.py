@@ -1,10 +1,7 @@
 """A run's settings, checked in full before Spark starts."""
 
-import glob
 import graphlib
 import math
-import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -14,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, StrictBool, TypeAdapter, ValidationError, model_validator
 
 from sparkeval.dataset.config import ONE_OR_SEVERAL, ConfigSection, DatasetConfig, Names, Steps, keys_of
+from sparkeval.dataset.config_files import beside_config, read_settings, validated
 from sparkeval.errors import InputError, unknown
 from sparkeval.evaluation.arguments import references
 from sparkeval.evaluation.checks import Check, parse_check, require_scopes
@@ -152,38 +150,8 @@ def _error_prefix(key: str) -> Iterator[None]:
 
 def load_config(config: str | Path | Mapping[str, Any]) -> Config:
     """The settings in a TOML file, or in a mapping of the same shape. Raises InputError for the first invalid one."""
-    if isinstance(config, Mapping):
-        return _validated(config)
-    path = Path(config)
-    try:
-        settings = tomllib.loads(path.read_text("utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"The config {path} cannot be read: {error.strerror}.") from None
-    except ValueError as error:
-        raise InputError(f"The config {path} is not TOML: {error}.") from None
-    loaded = _validated({"name": path.stem} | settings)
-    source = loaded.data.source
-    beside = path.parent / source
-    # A bare name means a lake dataset, even if a file of that name is beside the config.
-    if re.search(r"[./]", source) and not _exists(Path(source)) and _exists(beside):
-        return loaded.model_copy(update={"data": loaded.data.model_copy(update={"source": str(beside)})})
-    return loaded
-
-
-def _exists(pattern: Path) -> bool:
-    return pattern.exists() or any(glob.iglob(str(pattern)))  # noqa: PTH207
-
-
-def _validated(settings: Mapping[str, Any]) -> Config:
-    try:
-        return Config.model_validate(_with_defaults(_with_cost_metrics(settings)))
-    except ValidationError as invalid:
-        error = invalid.errors()[0]
-    location = ".".join(str(key) for key in error["loc"] if re.fullmatch(r"[^\[\]]+", str(key)))
-    if error["type"] == "missing":
-        raise InputError(f"The config needs {location}.")
-    problem = error["ctx"]["error"] if error["type"] == "value_error" else f"{error['msg']}, not {error['input']!r}."
-    raise InputError(f"In the config{f', {location}' if location else ''}: {problem}")
+    loaded = validated(Config, _with_defaults(_with_cost_metrics(read_settings(config))))
+    return loaded.model_copy(update={"data": beside_config(loaded.data, config)})
 
 
 def _with_cost_metrics(settings: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -13,17 +14,20 @@ from sparkeval.evaluation.arguments import DECISIONS, MARKS, SCORED_BY
 from sparkeval.evaluation.inputs import SavedScore
 from sparkeval.evaluation.labels import same_label
 from sparkeval.evaluation.thresholds import ThresholdRule
-from sparkeval.experiment.saved import Predictor, load_model, read_options
+from sparkeval.experiment.saved import Predictor, described, load_model, read_options
 from sparkeval.lake import Lake, finished
+from sparkeval.ml.features.steps import Feature
 from sparkeval.progress import log, step
 from sparkeval.sources.options import ModelOptions, ReadOptions
+from sparkeval.sources.reading import read_source
+from sparkeval.sources.source import Source
 
 EXPLAINING = ("importances", "permutation_importances")
 
 
 @dataclass(frozen=True)
 class SavedModel:
-    """A trained model of a finished run. `tables` has the run's rows of `runs`, `models` and the importances."""
+    """A trained model of a finished run. `tables` has the run's rows of the few tables that describe it."""
 
     lake: Lake
     run_id: str
@@ -33,7 +37,7 @@ class SavedModel:
     @classmethod
     def find(cls, lake: Lake, run_id: str, name: str | None) -> SavedModel:
         """The named model, or else the run's best. Raises InputError unless it was trained. Starts no JVM."""
-        stored = lake.read_run(run_id, ["models", *EXPLAINING])
+        stored = lake.read_run(run_id, ["models", "thresholds", "feature_stats", *EXPLAINING])
         if "models" not in stored:
             raise InputError(
                 f"The run {run_id!r} evaluated scores and trained no model. Name one made by `sparkeval run`."
@@ -55,12 +59,33 @@ class SavedModel:
         found = self.tables["runs"]["positive"][0]
         return None if pd.isna(found) else str(found)
 
+    @property
+    def threshold_as_probability(self) -> float | None:
+        found = self.tables["thresholds"].set_index("model")["probability"].get(self.name)
+        return None if found is None or pd.isna(found) else float(found)
+
+    @cached_property
+    def described(self) -> tuple[list[str], dict[Feature, list[str]]]:
+        """Its classes, and its features with the values that it encodes."""
+        return described(self._path)
+
+    @property
+    def _path(self) -> str:
+        return self.lake.files.model_path(self.run_id, self.name)
+
+    def training_source(self) -> Source:
+        """The rows that its run read, as they were then if they are in a Delta table."""
+        run, data = self.tables["runs"].iloc[0], self.config["data"]
+        version = None if pd.isna(run["source_version"]) else int(run["source_version"])
+        options = ReadOptions(**data["read"] or {})
+        return read_source(run["source"], self.lake, version=version, where=data["where"], options=options)
+
     def options(self, given: ReadOptions | None) -> ModelOptions:
-        return read_options(self.lake.files.model_path(self.run_id, self.name), given or ReadOptions())
+        return read_options(self._path, given or ReadOptions())
 
     def load(self, frame: DataFrame) -> Predictor:
         with step(f"Loading {self.name}"), finished.unchanged(self.lake, self.tables["runs"]):
-            return load_model(frame.sparkSession, self.lake.files.model_path(self.run_id, self.name))
+            return load_model(frame.sparkSession, self._path)
 
 
 def saved_models(lake: Lake, names: Sequence[str]) -> dict[str, SavedModel]:

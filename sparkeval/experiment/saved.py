@@ -62,11 +62,11 @@ class Predictor:
         document["files"] = {name: size for name, size in model_files.sizes(path).items() if name != DOCUMENT}
         storage.write_text(f"{path}/{DOCUMENT}", json.dumps(document))
 
-    def transform(self, frame: DataFrame, name: str) -> DataFrame:
+    def transform(self, frame: DataFrame, name: str | None = None) -> DataFrame:
         """The frame with the DECISIONS and the MARKS of the model `name`. Columns of those names gain `input_`."""
         kept, threshold = [f"kept{index}" for index in range(len(frame.columns))], F.lit(self.threshold).cast("double")
         added = self.task.decisions(F.col("score"), self.units, self.classes, self.threshold)
-        marks = F.lit(name), threshold, positive_probability(threshold, self.units)
+        marks = F.lit(name).cast("string"), threshold, positive_probability(threshold, self.units)
         scored = self.with_score(frame, "score").toDF(*kept, "score")
         return scored.select(*kept, *added, *marks).toDF(*_without_clashes(frame.columns), *DECISIONS, *MARKS)
 
@@ -126,11 +126,17 @@ def load_model(spark: SparkSession, path: str) -> Predictor:
 
 def read_options(path: str, given: ReadOptions) -> ModelOptions:
     """How to read rows for a saved model. Starts no JVM."""
-    levels = _levels(_vectors(_documents(path)).values())
+    _, levels = described(path)
     # Type inference on a small batch could read a category as numbers or booleans, which would change its spelling.
     categories = {each.name.casefold(): levels[each] for each in levels if each.kind == "category" and each.was_text}
     raw = {each.name.casefold() for each in levels if each.stored_as is None}
     return ModelOptions(**asdict(given), categories=categories, raw=raw)
+
+
+def described(path: str) -> tuple[list[str], dict[Feature, list[str]]]:
+    """A saved model's classes, and its features with the values that it encodes. Starts no JVM."""
+    *_, own = (documents := _documents(path)).values()
+    return own["classes"], _levels(_vectors(documents).values())
 
 
 def _documents(path: str) -> dict[str, Any]:

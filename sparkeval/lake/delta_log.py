@@ -76,8 +76,13 @@ def can_write(location: str, table: DeltaTable | None) -> bool:
     return table is None or (table.protocol().min_writer_version <= 2 and not table.metadata().partition_columns)
 
 
-def append(location: str, table: DeltaTable | None, rows: pa.Table, properties: Mapping[str, str]) -> None:
-    """Add the rows, and any column that the table lacks, in one commit. If `table` is None, create it."""
+def append(
+    location: str, table: DeltaTable | None, rows: pa.Table, properties: Mapping[str, str], replacing: str | None = None
+) -> None:
+    """Add the rows, and any column that the table lacks, in one commit. If `table` is None, create it.
+
+    The same commit removes the rows that meet the condition `replacing`.
+    """
     uri, options = _address(location)
     if table is None:
         write_deltalake(
@@ -87,7 +92,8 @@ def append(location: str, table: DeltaTable | None, rows: pa.Table, properties: 
     # A column keeps the comment that it has in the table.
     stored = {field.name: field.metadata for field in pa.schema(table.schema().to_arrow())}
     fields = (field.with_metadata(stored[field.name] or {}) if field.name in stored else field for field in rows.schema)
-    write_deltalake(table, rows.cast(pa.schema(fields)), mode="append", schema_mode="merge", session_config=IN_ORDER)
+    mode: Any = {"mode": "overwrite", "predicate": replacing} if replacing else {"mode": "append"}
+    write_deltalake(table, rows.cast(pa.schema(fields)), **mode, schema_mode="merge", session_config=IN_ORDER)
 
 
 def is_delta(location: str) -> bool:
@@ -117,10 +123,10 @@ def commit_actions(location: str, version: int) -> list[dict[str, Any]]:
     return [json.loads(line) for line in storage.read_text(f"{location}/{commit_file(version)}").split("\n") if line]
 
 
-def run_filter(run_ids: Iterable[str]) -> str:
+def run_filter(run_ids: Iterable[str], column: str = "run_id") -> str:
     """The SQL condition that keeps these runs' rows."""
     literals = ", ".join(f"'{checked('run id', run_id)}'" for run_id in run_ids)
-    return f"run_id IN ({literals})" if literals else "false"
+    return f"{column} IN ({literals})" if literals else "false"
 
 
 def select(table: DeltaTable, columns: str, condition: str = "true") -> pd.DataFrame:

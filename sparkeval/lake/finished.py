@@ -13,7 +13,7 @@ from sparkeval.lake.names import checked
 from sparkeval.lake.stores import Stores, for_each_table
 from sparkeval.tables import FORMAT_VERSION, TABLES
 
-DEFAULT_COLUMNS = "run_id, finished_at, tables, format_version"
+DEFAULT_COLUMNS = "run_id, kind, finished_at, tables, format_version"
 
 
 class Snapshot(NamedTuple):
@@ -66,14 +66,22 @@ def unchanged(lake: Stores, run: pd.DataFrame) -> Iterator[None]:
             raise SparkevalError(f"The run {run_id!r} was replaced or deleted while it was being read. Try again.")
 
 
-def check_run_id(lake: Stores, run_id: str, replace: bool) -> Snapshot:
+def check_run_id(lake: Stores, run_id: str, replace: bool, kind: str | None = None) -> Snapshot:
     """A snapshot of every table. Raises InputError if the id is unsafe, or is taken and `replace` is not set."""
     checked("run id", run_id)
     found = snapshot(lake, TABLES)
+    if kind != "monitor" and (found.runs["kind"][found.runs["run_id"] == run_id] == "monitor").any():
+        raise InputError(f"A monitor is called {run_id!r}. Choose another id.")
     if run_id in found.run_ids and not replace:
         raise InputError(f"The run {run_id!r} already exists. Choose another id, or give --replace to overwrite it.")
     lake.files.require_writable()
     return found
+
+
+def finished_at(lake: Stores, run_id: str) -> object:
+    """When the run was published, or None if there is none with this id."""
+    runs = snapshot(lake).runs
+    return next(iter(runs["finished_at"][runs["run_id"] == run_id]), None)
 
 
 def check_deletable(lake: Stores, run_ids: Collection[str]) -> None:

@@ -1,12 +1,12 @@
 """The lake's public methods. Spark is imported only where it is used, so that listing runs is fast."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 import pandas as pd
 lazy from pyspark.sql import DataFrame, SparkSession
 
 from sparkeval.errors import InputError, unknown
-from sparkeval.lake import delta_log, finished
+from sparkeval.lake import delta_log, finished, monitors
 from sparkeval.lake.stores import Stores
 from sparkeval.tables import TABLES
 lazy from sparkeval.lake.datasets import write_dataset
@@ -23,11 +23,11 @@ class Lake(Stores):
     """
 
     def runs(self) -> pd.DataFrame:
-        """Every finished run, newest first. Like every method here, raises SparkevalError for a damaged table."""
+        """Every finished run and monitor, newest first. Every method raises SparkevalError for a damaged table."""
         return finished.snapshot(self, columns="*").runs
 
-    def read_run(self, run_id: str | None, tables: Iterable[str] = ()) -> dict[str, pd.DataFrame]:
-        """A run's rows by table: `runs`, and each of `tables` that it wrote to. None means the latest run."""
+    def read_run(self, run_id: str | None, tables: Collection[str] = ()) -> dict[str, pd.DataFrame]:
+        """A run's or a monitor's rows by table: `runs`, and each of `tables` that it wrote to. None is the latest."""
         found = finished.snapshot(self, [name for name in tables if name in TABLES], "*")
         if found.runs.empty:
             raise finished.no_runs(self)
@@ -37,7 +37,8 @@ class Lake(Stores):
         run = found.runs[found.runs["run_id"] == run_id].reset_index(drop=True)
         filled = {name: table for name, table in found.tables.items() if table and name in run["tables"][0]}
         condition = delta_log.run_filter([run_id])
-        return {name: delta_log.select(table, "*", condition) for name, table in filled.items()} | {"runs": run}
+        own = monitors.rows_of(self, run_id, tables) if run["kind"][0] == "monitor" else {}
+        return {name: delta_log.select(table, "*", condition) for name, table in filled.items()} | own | {"runs": run}
 
     def check_dataset(self, name: str, mode: str = "create") -> None:
         """Raise InputError if the name is unsafe, or the dataset exists and `mode` is `create`."""

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from secrets import token_hex
 
 from sparkeval.errors import InputError
-from sparkeval.tables import TABLES
+from sparkeval.tables import SCHEMAS
 
 LONGEST_NAME = 100
 # File systems count bytes, and a report's name adds a suffix.
@@ -31,4 +31,4 @@ def new_run_id(name: str) -> str:
 
 def sql_name(dataset: str) -> str:
     """A dataset's name in SQL. It gets a prefix if a result table has the same name."""
-    return f"dataset_{dataset}" if dataset.lower() in TABLES else dataset
+    return f"dataset_{dataset}" if dataset.lower() in SCHEMAS else dataset

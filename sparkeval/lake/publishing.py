@@ -39,7 +39,7 @@ def publishing(
     filled = {name: rows for name, rows in tables.items() if not (isinstance(rows, pd.DataFrame) and rows.empty)}
     lake.files.require_writable()
     with replacing.write_lock(lake) as confirm, writing.delta_defaults(spark), step("Writing the results"):
-        found = finished.check_run_id(lake, run_id, replace)
+        found = finished.check_run_id(lake, run_id, replace, run.get("kind"))
         from_spark = not all(isinstance(rows, pd.DataFrame) for rows in filled.values())
         if from_spark or not all(
             delta_log.can_write(lake.tables.path(name), each) for name, each in found.tables.items()

@@ -12,7 +12,7 @@ from sparkeval import storage
 from sparkeval.errors import unknown
 from sparkeval.lake import delta_log
 from sparkeval.lake.names import checked
-from sparkeval.tables import TABLES
+from sparkeval.tables import SCHEMAS
 lazy from sparkeval.lake.writing import execute, in_sql
 lazy from sparkeval.spark.frames import result_frame, result_rows
 
@@ -37,8 +37,8 @@ class TableStore:
     root: str
 
     def path(self, table: str) -> str:
-        if table not in TABLES:
-            raise unknown("result table", table, TABLES)
+        if table not in SCHEMAS:
+            raise unknown("result table", table, SCHEMAS)
         return f"{self.root}/results/{table}"
 
     def dataset_path(self, name: str) -> str:
@@ -58,20 +58,30 @@ class TableStore:
 
         Rows on the driver are written without Spark, which takes seconds to start Delta and more for each commit.
         """
+        self._write(spark, table, rows, run_id, None)
+
+    def put(self, spark: SparkSession, monitor: str, table: str, rows: pd.DataFrame) -> None:
+        """Make these rows a monitor's only ones in one of its tables, in one commit."""
+        self._write(spark, table, rows, monitor, delta_log.run_filter([monitor], "monitor"))
+
+    def _write(
+        self, spark: SparkSession, table: str, rows: pd.DataFrame | DataFrame, run_id: str, replacing: str | None
+    ) -> None:
         if isinstance(rows, pd.DataFrame):
             found = delta_log.delta_table(self.path(table))
             if delta_log.can_write(self.path(table), found):
                 typed = result_rows(table, rows.assign(run_id=run_id))
-                delta_log.append(self.path(table), found, typed, RESULT_PROPERTIES)
+                delta_log.append(self.path(table), found, typed, RESULT_PROPERTIES, replacing)
                 return
         frame = result_frame(spark, table, rows).coalesce(1) if isinstance(rows, pd.DataFrame) else rows
         values = {name: F.col(name) for name in frame.columns} | {"run_id": F.lit(run_id)}
         columns = [
             # try_cast also makes a column nullable, so that one run's rows put no constraint on the next run's.
             values.get(name, F.lit(None)).try_cast(kind).alias(name, metadata={"comment": comment})
-            for name, kind, comment in TABLES[table].fields
+            for name, kind, comment in SCHEMAS[table].fields
         ]
         writer = frame.select(columns).write.format("delta").mode("append").options(**RESULT_OPTIONS)
+        writer = writer.mode("overwrite").option("replaceWhere", replacing) if replacing else writer
         writer.save(storage.for_spark(self.path(table)))
 
     def delete(self, spark: SparkSession, table: str, condition: str) -> None:

@@ -1,9 +1,13 @@
 """The report and the notebook summary, as HTML."""
 
+from collections.abc import Sequence
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from sparkeval.report.answer import Finding
+from sparkeval.report.blocks import Section
 from sparkeval.report.decision import with_decision
-from sparkeval.report.results import RunTables, Tables
+from sparkeval.report.results import Record, RunTables, Tables
 from sparkeval.report.sections import SECTIONS
 from sparkeval.report.sections.ranking import standings
 
@@ -19,10 +23,13 @@ _templates = Environment(
 def render(tables: Tables) -> str:
     """One run's report: a page that needs no other file. `tables` maps the names in `NEEDED` to the run's rows."""
     results = RunTables.of(tables)
-    sections = [section for section in (build(results) for build in SECTIONS) if any(section.blocks)]
-    versions = dict(results.run["versions"] or {})
-    page = _templates.get_template("page.html")
-    return page.render(run=results.run, versions=versions, findings=with_decision(results), sections=sections)
+    return page_of(results.run, with_decision(results), [build(results) for build in SECTIONS])
+
+
+def page_of(run: Record, findings: Sequence[Finding], sections: Sequence[Section]) -> str:
+    """A page for this row of `runs`. A section with nothing to show is left out."""
+    filled, versions = [section for section in sections if any(section.blocks)], dict(run["versions"] or {})
+    return _templates.get_template("page.html").render(run=run, versions=versions, findings=findings, sections=filled)
 
 
 def summary_html(tables: Tables) -> str:

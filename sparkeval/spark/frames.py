@@ -12,7 +12,7 @@ from pyspark.sql.types import StructType
 from sparkeval.spark import private
 from sparkeval.spark.dtypes import SCALAR_TYPES, arrow_column
 from sparkeval.spark.settings import temporary_settings
-from sparkeval.tables import TABLES
+from sparkeval.tables import SCHEMAS
 
 ARROW_TYPES = SCALAR_TYPES | {
     "array<string>": pa.list_(pa.string()),
@@ -33,7 +33,7 @@ AS_BATCHES = {
 def result_rows(table: str, rows: pd.DataFrame) -> pa.Table:
     """The rows in a result table's schema, with its comments. NaN values and missing columns become NULL."""
     fields, columns = [], []
-    for name, sql_type, comment in TABLES[table].fields:
+    for name, sql_type, comment in SCHEMAS[table].fields:
         kind, given = ARROW_TYPES[sql_type], name in rows and rows[name].notna().any()
         fields.append(pa.field(name, kind, metadata={"comment": comment}))
         columns.append(pa.array(rows[name], kind, from_pandas=True) if given else pa.nulls(len(rows), kind))
@@ -42,7 +42,8 @@ def result_rows(table: str, rows: pd.DataFrame) -> pa.Table:
 
 def result_frame(spark: SparkSession, table: str, rows: pd.DataFrame) -> DataFrame:
     """`result_rows` as a Spark frame, without `run_id`."""
-    return from_arrow(spark, result_rows(table, rows).drop_columns("run_id"))
+    typed = result_rows(table, rows)
+    return from_arrow(spark, typed.select([name for name in typed.column_names if name != "run_id"]))
 
 
 def from_pandas(spark: SparkSession, rows: pd.DataFrame, needed: Callable[[object], bool] | None = None) -> DataFrame:

@@ -128,3 +128,16 @@ def test_an_id_is_the_same_as_an_integer_and_as_a_float(spark):
         "1.5",
         "a1.0",
     ]
+
+
+def test_a_monitor_takes_its_settings_and_its_reference_from_a_saved_model(priced, customers, lake, tmp_path, caplog):
+    rows = customers(1_200, seed=5).assign(at=pd.Timestamp("2026-03-02") + pd.to_timedelta([0] * 600 + [1] * 600, "D"))
+    rows.loc[600:, ["score", "label"]] = rows[600:].assign(score=rows["score"] * 30, label="west")[["score", "label"]]
+    scored = sparkeval.predict(rows, run="priced", lake=lake).toPandas()
+    assert "'score' is far outside its range" in caplog.text and "'label' has unseen values" in caplog.text
+    scored.to_parquet(tmp_path / "scored.parquet")
+    data = {"source": tmp_path / "scored.parquet", "time": "at", "every": "day"}
+    result = sparkeval.monitor({"name": "watched", "model": "priced", "data": data}, lake)
+    first, alerts = result.to_pandas("window_metrics").drop_duplicates("metric"), result.to_pandas("alerts")
+    assert first.set_index("metric")["value"]["recall"] == recall(scored[:600])
+    assert set(alerts["window_start"].dt.day) == {3} and {"score", "label", "flagged_share"} <= set(alerts["subject"])

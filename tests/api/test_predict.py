@@ -9,6 +9,7 @@ from sparkeval.api.predicting import predict
 from sparkeval.errors import InputError
 
 ADDED = ["score", "probability", "predicted"]
+MARKS = ["scored_by", "score_threshold", "probability_threshold"]
 
 
 @pytest.mark.slow
@@ -24,7 +25,7 @@ def test_a_new_process_reproduces_the_stored_test_predictions(churn, lake):
 def test_the_rows_keep_their_columns(churn, lake):
     rows = churn.data.head(20)
     scored = predict(rows, run="churn", lake=lake).toPandas()
-    assert list(scored) == [*rows.rename(columns={"score": "input_score"}), *ADDED]
+    assert list(scored) == [*rows.rename(columns={"score": "input_score"}), *ADDED, *MARKS]
     np.testing.assert_array_equal(scored["input_score"], rows["score"])
 
 

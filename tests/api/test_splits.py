@@ -6,6 +6,7 @@ import pytest
 from sklearn import metrics
 from sklearn.datasets import load_wine
 
+from sparkeval.api.evaluating import evaluate
 from sparkeval.api.predicting import predict
 
 LOGISTIC = {"kind": "logistic_regression"}
@@ -42,11 +43,13 @@ def test_weighted_multiclass_metrics_equal_scikit_learns(wine):
     assert wine.row["best_metric"] == "roc_auc_macro"
 
 
-def test_groups_stay_whole_and_get_no_intervals_or_tests(wine):
+def test_groups_stay_whole_and_get_cluster_robust_intervals(wine):
     assert (wine.predictions.fillna({"fold": -1}).groupby("cask")["fold"].nunique() == 1).all()
-    assert wine.metrics["lower"].isna().all()
-    assert wine.comparisons["p_value"].isna().all()
-    assert wine.metrics.query("split == 'test' and metric == 'accuracy'")["note"].str.contains("group").all()
+    rows = wine.predictions.query("model == 'flat' and split == 'test'")
+    alone = evaluate(rows, "label", predicted="predicted", weight="amount", group="cask").to_pandas("metrics")
+    own = wine.metrics.query("model == 'flat' and split == 'test'")
+    found, expected = (each.set_index("metric").loc["accuracy", ["lower", "upper"]].tolist() for each in (own, alone))
+    assert found == pytest.approx(expected) and wine.comparisons["p_value"].notna().any()
     assert set(wine.feature_stats.query("not used")["feature"]) == {"target", "id", "cask", "amount"}
 
 
@@ -72,7 +75,7 @@ def dated(customers, ingested, stored_run):
             "broken": {"kind": "naive_bayes", "params": {"modelType": "bernoulli"}},
         },
         "threshold": {"maximize": "recall", "subject_to": "precision >= 0.9"},
-        "evaluate": {"baseline": "broken"},
+        "evaluate": {"baseline": "broken", "checks": ["baseline: roc_auc.lower > 0"]},
     }
     return stored_run(config, "dated")
 
@@ -101,6 +104,7 @@ def test_a_model_that_cannot_meet_the_rule_decides_nothing(dated, lake):
 def test_a_failed_model_is_recorded_and_the_run_goes_on(dated, lake):
     assert dated.models.set_index("model")["status"]["broken"] == "failed"
     assert set(dated.comparisons["baseline"]) == {"logistic"}
+    assert not dated.checks["passed"].any() and dated.checks["note"].str.contains("failed to train").all()
     with pytest.raises(ValueError, match="'broken' failed to train"):
         predict("dated", run="dated", model="broken", lake=lake)
 

@@ -24,7 +24,7 @@ def test_the_hardest_page_opens_offline_and_fits_wide_and_narrow(hard_page, tmp_
         drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
         assert len(drawn) > 15
         assert all(drawn)
-        assert page.locator(".findings strong").first.inner_text() == "<script>alert(1)</script> $\\frac{$"
+        assert page.locator(".findings strong").first.inner_text() == "Do not ship <script>alert(1)</script> $\\frac{$"
 
         page.get_by_text("Feature statistics").click()
         assert page.get_by_role("columnheader", name="Label correlation").is_visible()

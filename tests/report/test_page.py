@@ -28,10 +28,19 @@ def evaluation_page(evaluation_tables):
 
 def test_a_run_has_every_section_with_the_answer_first(hard_page):
     assert sections(hard_page) == [
-        *("leaderboard", "checks", "slices", "confusion", "curves", "threshold", "calibration-and-lift"),
+        *(
+            "checks",
+            "what-drives-it",
+            "leaderboard",
+            "slices",
+            "confusion",
+            "curves",
+            "threshold",
+            "calibration-and-lift",
+        ),
         *("examples", "boundaries", "models", "data", "which-metric-to-trust"),
     ]
-    assert hard_page.index("Best of 15 models") < hard_page.index("<nav>")
+    assert hard_page.index("Decision") < hard_page.index("Best of 15 models") < hard_page.index("<nav>")
 
 
 def test_sections_with_no_data_are_left_out(evaluation_page):

@@ -32,7 +32,7 @@ def drawn(tables, tmp_path):
 
 
 def test_a_saved_evaluation_is_drawn_the_same_from_the_lake(rows, tmp_path):
-    checks = ["roc_auc >= 0.8"]
+    checks = ["roc_auc >= 0.99"]
     result = sparkeval.evaluate(rows, "y", [MARKUP, DOLLARS], margins=True, by="shop", baseline=DOLLARS, checks=checks)
     run_id = result.save(tmp_path / "lake")
     page, found = drawn(Lake(tmp_path / "lake").read_run(run_id, NEEDED), tmp_path)
@@ -41,7 +41,7 @@ def test_a_saved_evaluation_is_drawn_the_same_from_the_lake(rows, tmp_path):
     assert page.partition("<footer>")[0] == saved.partition("<footer>")[0]
     assert found["Best of 2 models"].verdict == MARKUP
     assert found["Is its lead real?"].verdict == "Yes"
-    assert found["Checks"].detail == f"roc_auc >= 0.8 fails for {DOLLARS}."
+    assert found["Checks"].detail == f"roc_auc >= 0.99 fails for {MARKUP}."
     assert found["Weakest slice"].verdict == "shop = <i>東京 $7$"
     assert "These are 30 of 1,000" in page
     assert not re.search("<i>|<b>new", page + result._repr_html_())

@@ -31,6 +31,7 @@ def cost_by_threshold(tables: Tables, ax: Axes, *, model: str | None = None, spl
     results, entries = RunTables.of(tables), dict[str, Artist]()
     names = [model] if model else list(dict.fromkeys([results.candidate, results.baseline, *results.models]))
     curves = {name: required(_curve(results, name, split).dropna(subset="cost"), "curves") for name in names if name}
+    required(results["curves"], "curves")
     are_scores = {name: curve["probability"].isna().all() for name, curve in curves.items()}
     alike = [name for name in curves if are_scores[name] == next(iter(are_scores.values()))][:MOST_COSTED]
     for name, colour, dash, shape in zip(alike, COLOURS, DASHES, SHAPES, strict=False):

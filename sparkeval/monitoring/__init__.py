@@ -1,0 +1,1 @@
+"""Watch a deployed model: metrics, estimates, drift and alerts for each window of time."""

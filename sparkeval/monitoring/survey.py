@@ -1,0 +1,89 @@
+"""Find the windows that may have changed, and take a fingerprint of each one's rows."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from pyspark.sql import DataFrame, functions as F
+
+from sparkeval.errors import InputError
+from sparkeval.evaluation.labels import MOST_CLASSES
+from sparkeval.monitoring.rows import FILE, LABEL_FILES, LABEL_TEXT, OTHER_LABEL, WINDOW, LateLabels
+from sparkeval.monitoring.windows import MOST_WINDOWS, Calendar
+from sparkeval.spark.columns import find
+
+# Up to this many ids are sent to every task, where that saves shuffling a large table.
+MOST_BROADCAST_IDS = 3_000_000
+
+
+class Surveyed(NamedTuple):
+    """One window's rows: how many, their fingerprint, their distinct labels, and the data files that they came from."""
+
+    rows: int
+    fingerprint: str
+    labels: list[str]
+    files: list[str]
+    label_files: list[str]
+
+
+def candidates(
+    scored: DataFrame,
+    calendar: Calendar,
+    labels: LateLabels | None,
+    known: Mapping[int, Surveyed],
+    touched: tuple[set[str], set[str]],
+) -> set[int]:
+    """The windows that had rows in the `touched` files of the scores and of the labels, or that have some now."""
+    files, label_files = touched
+    found = {
+        key
+        for key, each in known.items()
+        if files.intersection(each.files) or label_files.intersection(each.label_files)
+    }
+    parts = [scored.where(F.col(FILE).isin(*files))] if files else []
+    if labels and label_files:
+        arrived = labels.rows.where(F.col(FILE).isin(*label_files)).select(*labels.keys(labels.rows))
+        arrived = F.broadcast(arrived) if arrived.count() <= MOST_BROADCAST_IDS else arrived
+        own = [key == arrived[name] for key, name in zip(labels.keys(scored), labels.key_names, strict=True)]
+        parts.append(scored.join(arrived, own, "semi"))
+    for part in parts:
+        keys = [key for (key,) in part.select(calendar.key(scored)).distinct().head(MOST_WINDOWS + 2)]
+        if None in keys:
+            raise _missing_time(part, calendar)
+        found.update(keys)
+    return found
+
+
+def survey(rows: DataFrame, scored: DataFrame, calendar: Calendar, labels: LateLabels | None) -> dict[int, Surveyed]:
+    """Each window of the narrowed `rows`. Raises InputError for a missing time, or an id with two labels."""
+    unhashed = {WINDOW, FILE, LABEL_FILES, OTHER_LABEL, *(labels.key_names if labels else ())}
+    values = [F.col(name) for name in rows.columns if name not in unhashed]
+    # Spark's hash skips NULLs, so their positions are hashed too. Each half is summed apart, so as not to overflow.
+    hashed = rows.withColumn("hash", F.xxhash64(*values, *(value.isNull() for value in values)))
+    halves = F.sum(F.shiftright("hash", 32)), F.sum(F.col("hash").bitwiseAND(2**32 - 1))
+    label_files = F.array_distinct(F.flatten(F.collect_set(LABEL_FILES))) if labels else F.array()
+    sets = F.slice(F.array_sort(F.collect_set(LABEL_TEXT)), 1, MOST_CLASSES + 1), F.collect_set(FILE), label_files
+    conflicts = F.count(OTHER_LABEL) if labels else F.lit(0)
+    found = hashed.groupBy(WINDOW).agg(F.count("*"), *halves, *sets, conflicts).head(MOST_WINDOWS + 2)
+    if any(row[0] is None for row in found):
+        raise _missing_time(scored, calendar)
+    if labels and any(row[-1] for row in found):
+        raise labels.conflict(rows)
+    return {key: Surveyed(count, f"{count} {high} {low}", *own) for key, count, high, low, *own, _ in found}
+
+
+def refuse_too_many(keys: Collection[int], calendar: Calendar) -> None:
+    if len(keys) > MOST_WINDOWS:
+        raise InputError(
+            f"There are more than {MOST_WINDOWS:,} windows of one {calendar.every}, which is the limit. "
+            "Make `every` longer, or leave out the older rows with `where` under [data]."
+        )
+
+
+def _missing_time(scored: DataFrame, calendar: Calendar) -> InputError:
+    values = find(scored, calendar.column)[0].cast("string")
+    rows, example = scored.where(calendar.key(scored).isNull()).agg(F.count("*"), F.max(values)).collect()[0]
+    shown = "" if example is None else f", as in {example[:80]!r}"
+    return InputError(
+        f"The time {calendar.column!r} is missing or unusable in {rows:,} row{'s' * (rows > 1)}{shown}. "
+        "Fix them, or leave them out with `where` under [data]."
+    )
