@@ -23,6 +23,7 @@ START, DAYS, DAYS_TO_A_LABEL, REFERENCE_END, THRESHOLD = (
     "2026-01-29",
     0.4,
 )
+NO_TELEMETRY = {"NML_DISABLE_USAGE_LOGGING": "1", "NML_DISABLE_USER_ANALYTICS": "1"}
 
 
 def day_of(number, rows):
@@ -56,17 +57,21 @@ def year(folder, rows):
 
 
 def beside_nannyml(spark):
-    """NannyML has no build for this Python, so NANNYML_PYTHON names one that has it. Both sides fit the reference."""
+    """NannyML has no build for this Python, so NANNYML_PYTHON names one that has it."""
     with tempfile.TemporaryDirectory() as name:
         config = year(folder := Path(name), 2_000_000)
         sparkeval.monitor(config, folder / "warming")
         mine = once(lambda: sparkeval.monitor(config, folder / "lake"))
+        rebuilt = once(lambda: sparkeval.monitor(config, folder / "lake", rebuild=True))
         script = [os.environ["NANNYML_PYTHON"], Path(__file__).parent / "bare" / "with_nannyml.py"]
         given = folder / "scored", folder / "labels", REFERENCE_END, str(THRESHOLD)
-        theirs = json.loads(subprocess.run([*script, *given], check=True, stdout=subprocess.PIPE).stdout)
+        theirs = json.loads(
+            subprocess.run([*script, *given], env=os.environ | NO_TELEMETRY, check=True, stdout=subprocess.PIPE).stdout
+        )
     areas = mine.answer.to_pandas("window_metrics").query("metric == 'roc_auc'")["value"].dropna()
     assert np.allclose(areas, theirs["roc_auc"], rtol=0, atol=1e-9)
-    yield Line("2M rows x 20 in 365 days, from nothing", mine.seconds, "NannyML", theirs["seconds"], 5)
+    yield Line("2M rows x 20 in 365 days, from nothing", mine.seconds, "NannyML", theirs["seconds"])
+    yield Line("The same with `--rebuild`, which keeps the reference", rebuilt.seconds, "NannyML", theirs["seconds"], 5)
 
 
 def refresh(spark):

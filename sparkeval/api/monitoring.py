@@ -19,11 +19,11 @@ from sparkeval.lake import Lake, finished
 from sparkeval.metrics import METRICS
 from sparkeval.monitoring.changes import position, touched_files
 from sparkeval.monitoring.config import MonitorConfig
+from sparkeval.monitoring.freezing import reference_of
 from sparkeval.monitoring.reading import Sources
 from sparkeval.monitoring.refreshing import refreshed
 from sparkeval.monitoring.state import MonitorState, is_unfinished, read_state
 from sparkeval.monitoring.storing import merged, publish
-from sparkeval.progress import step
 from sparkeval.spark.errors import as_input_error
 from sparkeval.spark.frames import result_frame
 from sparkeval.spark.session import spark_session
@@ -85,13 +85,9 @@ def monitor(
             return MonitorResult(name, [], True, lake.files.report_path(name), stored)
         reading = Sources(settings, lake, model, positions, cleanup)
         with as_input_error("Cannot watch these rows"):
-            if state and state.reference_digest == reference_digest:
-                reference = state.reference
-            else:
-                reading.calendar.key(reading.scored)  # Raises for a time that is not there.
-                with step("Freezing the reference"):
-                    reference = reading.freeze()
-            found = refreshed(reading, reference, before)
+            earlier = state.reference if state and state.reference_digest == reference_digest else None
+            reference = reference_of(reading, earlier)
+            found = refreshed(reading, reference, before if reference is earlier else None)
         constants = {"monitor": name, "model": settings.model or reference.binnings[0].name}
         tables = merged(stored, found, reading.calendar, constants)
         row = {
@@ -127,4 +123,4 @@ def _digests(settings: MonitorConfig, model: SavedModel | None) -> tuple[str, st
     """What the windows' rows depend on, and what the reference does. A model's run may be replaced under its name."""
     trained = str(model.tables["runs"]["finished_at"][0]) if model else ""
     of_windows = [settings.digest(), trained, version("sparkeval"), *METRICS]
-    return " ".join(of_windows), f"{settings.digest('by', 'checks', 'metrics')} {trained}"
+    return " ".join(of_windows), f"{settings.digest(of_reference=True)} {trained}"

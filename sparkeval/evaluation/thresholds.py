@@ -98,6 +98,11 @@ class ThresholdRule:
         return ThresholdSearch(_at_threshold(goal), sign, constraints, may_flag_none=self.cost_fp is not None)
 
 
+def met_in_single_precision(threshold: float) -> float:
+    """A float32 0.7 is slightly below 0.7, but it should still meet a threshold of 0.7."""
+    return min(threshold, float(np.float32(threshold)))
+
+
 def with_costs(metrics: Sequence[str], cost_fp: float, cost_fn: float) -> list[str]:
     """These names and formulas, after those of the total cost and the savings. A user's own `cost` replaces all."""
     fp, fn = (repr(float(cost)).removesuffix(".0") for cost in (cost_fp, cost_fn))

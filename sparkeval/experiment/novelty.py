@@ -21,7 +21,7 @@ def warn_of_novelty(frame: DataFrame, levels: Mapping[Feature, Sequence[str]], s
     tests = dict(_tests(as_in_training(frame, single), single, stats.set_index("feature")))
     if not tests or frame.isStreaming:
         return
-    shares = frame.agg(*(F.avg(F.coalesce(test, F.lit(False)).cast("int")) for test in tests.values())).collect()[0]
+    shares = frame.agg(*tests.values()).collect()[0]
     for what, share in zip(tests, shares, strict=True):
         if (share or 0) >= LEAST_SHARE:
             log.warning("In %s of these rows, %s. Their scores may be wrong.", f"{share:.0%}", what)
@@ -30,13 +30,25 @@ def warn_of_novelty(frame: DataFrame, levels: Mapping[Feature, Sequence[str]], s
 def _tests(
     values: Mapping[Feature, Column], levels: Mapping[Feature, Sequence[str]], stats: pd.DataFrame
 ) -> Iterator[tuple[str, Column]]:
-    """A number is far outside if it is beyond the training range by half of that range's width."""
+    """What may be strange, with its share of the rows. Far outside is by half of the training range's width."""
     for feature, value in ((each, value) for each, value in values.items() if each.name in stats.index):
         least, greatest, categories = stats.loc[[feature.name], ["min", "max", "categories"]].to_numpy(float)[0]
         if feature.kind == "number" and least < greatest:
             margin, known = (greatest - least) / 2, f"{least:.6g} to {greatest:.6g}"
             outside = ~value.between(float(least - margin), float(greatest + margin)) & ~F.isnan(value)
-            yield f"{feature.name!r} is far outside its range in training, which was {known}", outside
-        # If some of its values were too rare to be encoded, a new one cannot be told from those.
-        elif feature.kind == "category" and categories == len(levels[feature]) > 0:
-            yield f"{feature.name!r} has unseen values, which no training row had", ~value.isin(*levels[feature])
+            yield f"{feature.name!r} is far outside its range in training, which was {known}", _share(outside)
+        elif feature.kind == "category" and levels[feature] and categories - len(levels[feature]) <= 1:
+            # Of two values only one is encoded, so it takes two others to show that one is new. With more that were
+            # too rare to be encoded, there is no telling.
+            other = F.when(~value.isin(*levels[feature]), F.xxhash64(value))
+            has_new = F.lit(categories == len(levels[feature])) | (F.min(other) < F.max(other))
+            what = (
+                "has unseen values"
+                if categories == len(levels[feature])
+                else "has its commonest value or unseen values"
+            )
+            yield f"{feature.name!r} {what}", F.when(has_new, _share(other.isNotNull()))
+
+
+def _share(condition: Column) -> Column:
+    return F.count_if(condition) / F.greatest(F.count("*"), F.lit(1))

@@ -56,10 +56,14 @@ def shares_differ(count: float, rows: float, other_count: float, other_rows: flo
 
 
 def _decile_starts(reference: Floats) -> list[int]:
-    """The first bin of each tenth of the reference. A decile's own value is in the tenth below it."""
+    """The first bin of each tenth of the reference. A decile's own value is in the tenth below it.
+
+    A value that a tenth of the rows have is set apart, or else a flag that is nearly always 1 would have one bin.
+    """
     at_edges = np.cumsum(reference)[1::2] / reference.sum()
-    edges = np.unique(at_edges.searchsorted(np.arange(1, 10) / 10 - 1e-12))
-    return [0, *(2 * edges[edges < len(at_edges)] + 2).tolist()]
+    edges = at_edges.searchsorted(np.arange(1, 10) / 10 - 1e-12)
+    tied = np.flatnonzero(reference[1::2] > reference.sum() / 10)
+    return sorted({0, *(2 * edges[edges < len(at_edges)] + 2).tolist(), *(2 * tied + 1).tolist()})
 
 
 def _same_distribution(counts: Floats) -> float:

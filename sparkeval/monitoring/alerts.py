@@ -14,7 +14,7 @@ from sparkeval.metrics.counts import Floats
 from sparkeval.metrics.drift import Shift, shares_differ
 from sparkeval.metrics.intervals import Z
 from sparkeval.monitoring.bins import Binning
-from sparkeval.monitoring.rows import WINDOW
+from sparkeval.monitoring.subject import WINDOW
 from sparkeval.report.results import records
 from sparkeval.report.wording import figure, joined, metric_name, number, percent, slice_name
 
@@ -65,11 +65,10 @@ def on_flags(own: Floats, reference: Floats, flagged_from: int | None) -> Iterat
 
 def on_metrics(metrics: pd.DataFrame, reference: Mapping[str, Sequence[float | None]]) -> pd.DataFrame:
     """Alerts on the measured metrics that have surely fallen."""
-    shares = metrics[metrics["metric"] == "labelled_share"].set_index(WINDOW)["value"]
     watched, found = [name for name in WATCHED if name in reference and None not in reference[name]], []
     for name in watched:
         usual, lower, _ = np.array(reference[name], float)
-        rows = metrics[(metrics["metric"] == name) & (metrics[WINDOW].map(shares) >= LEAST_LABELLED)]
+        rows = metrics[(metrics["metric"] == name) & _is_mostly_labelled(metrics, metrics)]
         z = (usual - rows["value"]) / np.hypot(rows["upper"] - rows["value"], usual - lower) * Z
         fallen = rows[(usual - rows["value"] >= LEAST_FALL) & (z > NormalDist().inv_cdf(1 - OF_METRICS / len(watched)))]
         for key, value in zip(fallen[WINDOW], fallen["value"], strict=True):
@@ -84,21 +83,30 @@ def on_metrics(metrics: pd.DataFrame, reference: Mapping[str, Sequence[float | N
 
 
 def on_checks(checks: Sequence[Check], tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """An alert for each check that fails. A figure that is not known yet, for want of labels, fails none."""
+    """An alert for each check that fails. An undefined figure fails, unless its window still awaits most labels."""
     found = []
     for check in checks:
         name = check.condition.metric.name
         table = tables[{"drift": "drift", "slices": "window_slice_metrics", "all": "window_metrics"}[check.scope]]
-        rows = table[table["measure" if check.scope == "drift" else "metric"] == name].dropna(subset=check.figure)
+        rows = table[table["measure" if check.scope == "drift" else "metric"] == name]
+        if check.scope != "drift":
+            rows = rows[rows[check.figure].notna() | _is_mostly_labelled(rows, tables["window_metrics"])]
         failing = rows[~check.condition.holds(rows[check.figure].to_numpy(float))]
         for (key, subject), alike in failing.groupby([WINDOW, "column" if check.scope == "drift" else "metric"]):
             cases = sorted(
-                f"{figure(row[check.figure])}{f' for {slice_name(row)}' if check.scope == 'slices' else ''}"
+                ("no value" if row[check.figure] is None else figure(row[check.figure]))
+                + (f" for {slice_name(row)}" if check.scope == "slices" else "")
                 for row in records(alike)
             )
             of = f" for {subject}" if check.scope == "drift" else ""
             found.append((key, subject, f"{FAILED.format(check.text)}{of}, with {joined(cases)}."))
     return pd.DataFrame(found, columns=[WINDOW, "subject", "message"])
+
+
+def _is_mostly_labelled(rows: pd.DataFrame, metrics: pd.DataFrame) -> pd.Series[bool]:
+    """For each of the rows, whether its window is."""
+    shares = metrics[metrics["metric"] == "labelled_share"].set_index(WINDOW)["value"]
+    return rows[WINDOW].map(shares) >= LEAST_LABELLED
 
 
 def _how(binning: Binning, own: Floats, reference: Floats) -> str:

@@ -16,7 +16,7 @@ from sparkeval.spark.settings import temporary_settings
 
 QUANTILES = 1_000
 CHUNK_VALUES = 1 << 22
-TASKS = 256
+TASKS = 64
 
 
 class Binning(NamedTuple):
@@ -38,13 +38,19 @@ class Binning(NamedTuple):
     def bin_at(self, edge: float) -> int:
         return 2 * (self.edges or []).index(edge) + 1
 
-    def of(self, values: pa.ChunkedArray) -> Indices:
+    def counts(self, values: pa.ChunkedArray, order: Indices, ends: Indices) -> Iterator[Indices]:
+        """The counts in each bin, for each run of the rows `order`. The runs are split at `ends`."""
         if self.levels is not None:
             found = pc.index_in(values, pa.array(self.levels, values.type)).fill_null(len(self.levels)).to_numpy()
-            return np.asarray(np.where(values.is_null().to_numpy(), self.size - 1, found))
-        numbers, edges = values.to_numpy(), np.array([*(self.edges or ()), np.nan])
-        below = edges[:-1].searchsorted(numbers)
-        return np.asarray(np.where(np.isnan(numbers), self.size - 1, 2 * below + (edges.take(below) == numbers)))
+            bins = np.where(values.is_null().to_numpy(), self.size - 1, found)
+            yield from (np.bincount(own, minlength=self.size) for own in np.split(bins.take(order), ends))
+            return
+        # Sorting the values and finding the edges among them is several times faster than the other way round.
+        edges, bounds = np.array([*(self.edges or ()), np.nan]), np.zeros(self.size + 1, np.intp)
+        for own in np.split(values.to_numpy().take(order).astype(np.float64, copy=False), ends):
+            own.sort()
+            bounds[1::2], bounds[2::2] = own.searchsorted(edges), own.searchsorted(edges, "right")
+            yield np.diff(bounds)
 
 
 def quantile_edges(sample: Floats, also: Sequence[float] = ()) -> list[float]:
@@ -74,26 +80,17 @@ def by_key[Found](
 
     narrowed = rows.select(key, *dict.fromkeys(binning.column for binning in binnings))
     with temporary_settings(rows.sparkSession, ENGINE_SETTINGS), fastest_shuffle(rows, TASKS) as shuffle:
-        blocks = shuffle.reduce(shuffle.map(narrowed, partial(_counted, key, binnings, starts)), reducer)
+        blocks = shuffle.reduce(shuffle.map(narrowed, partial(_counted, key, binnings)), reducer)
         return {value: each for found in collect_payloads(blocks) for value, each in found.items()}
 
 
-def _counted(key: str, binnings: Sequence[Binning], starts: Indices, batches: Batches) -> Iterator[Emitted]:
+def _counted(key: str, binnings: Sequence[Binning], batches: Batches) -> Iterator[Emitted]:
     """For each chunk and each value of the key, the bins that hold any rows, and their counts."""
-    size = int(starts[-1])
     for table in in_chunks(batches, lambda chunk: sum(map(len, chunk)) * len(binnings) >= CHUNK_VALUES):
-        values, codes = np.unique(table[key].to_numpy(), return_inverse=True)
-        cells = np.concatenate(
-            [codes * size + start + each.of(table[each.column]) for each, start in zip(binnings, starts, strict=False)]
-        )
-        if len(values) * size <= len(cells):
-            counts = np.bincount(cells)
-            cells = np.flatnonzero(counts)
-            counts = counts[cells]
-        else:
-            cells, counts = np.unique(cells, return_counts=True)
-        ends, by_task = cells.searchsorted(np.arange(1, len(values)) * size), dict[int, list[Any]]()
-        parts = np.split((cells % size).astype(np.int32), ends), np.split(counts.astype(np.int32), ends)
-        for value, bins, own in zip(values.tolist(), *parts, strict=True):
-            by_task.setdefault(hash((value,)) % TASKS, []).append((value, bins, own))
+        keys, by_task = table[key].to_numpy(), dict[int, list[Any]]()
+        order, (values, sizes) = keys.argsort(kind="stable"), np.unique(keys, return_counts=True)
+        by_binning = (each.counts(table[each.column], order, np.cumsum(sizes)[:-1]) for each in binnings)
+        for value, *parts in zip(values.tolist(), *by_binning, strict=True):
+            bins = np.flatnonzero(counts := np.concatenate(parts)).astype(np.int32)
+            by_task.setdefault(hash((value,)) % TASKS, []).append((value, bins, counts[bins].astype(np.int32)))
         yield Emitted(0, by_task)

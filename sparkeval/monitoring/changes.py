@@ -17,12 +17,15 @@ from sparkeval.sources.locating import locate
 MOST_COMMITS = 2_000
 # Spark and the log may spell any other name differently.
 PLAIN_NAME = re.compile(r"[\w.-]+", re.ASCII)
+CLOCK = re.compile(
+    r"(?i)\b(current_(date|time)|curdate|now\s*\(|localtimestamp|unix_timestamp\s*\(\s*\)|today|yesterday)"
+)
 
 
 class Position(NamedTuple):
     """Where a source stands: a Delta table's `version` with a hash of that commit, or else a hash of its files' list.
 
-    The `digest` of a catalog table is None, since there is no telling whether it has changed.
+    `digest` is None where the rows can change with no file changing: in a catalog, or under a condition on the clock.
     """
 
     name: str
@@ -32,10 +35,11 @@ class Position(NamedTuple):
 
 def position(config: SourceConfig, lake: Lake) -> Position:
     location = locate(config.source, lake, config.read.format if config.read else None)
+    is_moving = CLOCK.search(config.where or "")
     if location.format == "delta":
         version, _ = delta_log.commits(location.folder)
-        return Position(location.folder, version, _commit_digest(location.folder, version))
-    if not location.files:
+        return Position(location.folder, version, None if is_moving else _commit_digest(location.folder, version))
+    if is_moving or not location.files:
         return Position(location.name, None, None)
     system, _ = storage.file_system(location.folder)
     with storage.accessing(location.name, "read"):
@@ -47,7 +51,7 @@ def touched_files(before: Position, now: Position) -> set[str] | None:
     """The names of the data files that were added, removed or given a deletion vector, or None if that is not known."""
     if now == before and now.digest:
         return set()
-    if now.name != before.name or now.version is None or before.version is None:
+    if not now.digest or now.name != before.name or now.version is None or before.version is None:
         return None
     versions = range(before.version + 1, now.version + 1)
     # A table that was made anew has another commit at the old version, and a cleaned log has none.

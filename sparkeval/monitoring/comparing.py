@@ -17,7 +17,7 @@ from sparkeval.monitoring import alerts
 from sparkeval.monitoring.bins import Binning, by_key
 from sparkeval.monitoring.measuring import withheld_where
 from sparkeval.monitoring.reference import Reference, with_binned_scores
-from sparkeval.monitoring.rows import WINDOW
+from sparkeval.monitoring.subject import WINDOW
 
 AREAS = [each for name in ("roc_auc", "average_precision") if isinstance(each := METRICS[name], ScoreMetric)]
 ASSUMPTION = "estimated without labels; it assumes that a score still means what it did in the reference"

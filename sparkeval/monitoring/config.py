@@ -113,9 +113,10 @@ class MonitorConfig(ConfigSection, frozen=True):
             raise InputError("[reference] needs a `where` that selects some of the scored rows, or a `source`.")
         return self
 
-    def digest(self, *without: str) -> str:
-        """A hash of the settings, leaving out these keys of [evaluate]."""
-        return sha256(self.model_dump_json(exclude={"evaluate": set(without)}).encode()).hexdigest()
+    def digest(self, of_reference: bool = False) -> str:
+        """A hash of the settings, or of those that the reference depends on."""
+        others = {"evaluate": {"by", "checks", "metrics"}, "data": {"every", "timezone"}} if of_reference else None
+        return sha256(self.model_dump_json(exclude=others).encode()).hexdigest()
 
 
 def _figures(definitions: dict[str, str]) -> list[Metric]:

@@ -15,7 +15,7 @@ from sparkeval.evaluation.request import Request, Scorer
 from sparkeval.evaluation.scan import MOST_SLICES, assessors
 from sparkeval.evaluation.slices import Slices, slice_names
 from sparkeval.metrics import Metric
-from sparkeval.monitoring.rows import LABEL, SCORE, WINDOW, Subject
+from sparkeval.monitoring.subject import LABEL, SCORE, WINDOW, Subject
 
 NO_LABELS = "no row has a label yet"
 FIGURES = ["value", "lower", "upper"]

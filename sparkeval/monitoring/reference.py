@@ -1,17 +1,19 @@
 """Freeze the reference: settle what is watched, and count its rows once."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from pyspark.sql import DataFrame, Window, functions as F
 
+from sparkeval.dataset.matching import ISO_DAY
 from sparkeval.errors import InputError
 from sparkeval.metrics.calibrating import calibrated
 from sparkeval.ml.features.steps import Feature
 from sparkeval.monitoring.bins import Binning, by_key, quantile_edges
 from sparkeval.monitoring.measuring import measured_whole
-from sparkeval.monitoring.rows import LABEL, SCORE, Subject
+from sparkeval.monitoring.subject import LABEL, SCORE, Subject
 from sparkeval.progress import log
 
 SAMPLED_ROWS = 100_000
@@ -58,8 +60,11 @@ def with_binned_scores(rows: DataFrame, subject: Subject) -> DataFrame:
     return rows.select("*", highest.alias(CONFIDENCE), predicted)
 
 
-def frozen(subject: Subject, scores: DataFrame, features: DataFrame, score_name: str) -> Reference:
-    """`scores` has the reference's SCORE and LABEL, and `features` its features. They may be the same cached frame."""
+def frozen(subject: Subject, scores: DataFrame, features: DataFrame, score_name: str, are_named: bool) -> Reference:
+    """`scores` has the reference's SCORE and LABEL, and `features` its features. They may be one cached frame.
+
+    Unless the features `are_named` by the user or a model, any that holds dates as text is left out.
+    """
     scores = with_binned_scores(scores, subject)
     (edges,) = _edges(scores, [CONFIDENCE], [] if subject.threshold is None else [subject.threshold])
     of_scores = [Binning(score_name, CONFIDENCE, edges)]
@@ -71,7 +76,7 @@ def frozen(subject: Subject, scores: DataFrame, features: DataFrame, score_name:
     counts = [np.sum(each, axis=0) for each in zip(*by_outcome.values(), strict=True)]
     if not counts or not counts[0][:-1].any():
         raise InputError("The reference has no rows with a score. Check the `where` or the `source` under [reference].")
-    of_features = _feature_binnings(features, subject.features)
+    of_features = _feature_binnings(features, subject.features, are_named)
     if of_features:
         if not (found := by_key(features.withColumn(OUTCOME, F.lit(0)), OUTCOME, of_features, list)):
             raise InputError("The rows that the model was trained on are no longer in its source. Give a [reference].")
@@ -79,7 +84,7 @@ def frozen(subject: Subject, scores: DataFrame, features: DataFrame, score_name:
     negatives, positives = (by_outcome[each][0][:-1] if each in by_outcome else 0 * counts[0][:-1] for each in (0, 1))
     labelled, chances = int(negatives.sum() + positives.sum()), calibrated(positives, negatives)
     if not len(chances):
-        log.warning("The reference has too few labelled rows, so there will be no estimates before the labels come.")
+        log.warning("The reference has too few labelled rows, so there are no estimates or alerts on metrics yet.")
     kept = subject._replace(
         features=[each for each in subject.features if any(each.column == b.column for b in of_features)]
     )
@@ -98,10 +103,10 @@ def _edges(rows: DataFrame, columns: Sequence[str], also: Sequence[float] = ()) 
         return []
     share = SAMPLED_ROWS / max(rows.count(), 1)
     sample = rows.select(*columns).sample(fraction=min(share, 1.0), seed=0).toArrow()
-    return [quantile_edges(sample[name].to_numpy(), also) for name in columns]
+    return [quantile_edges(sample[name].to_numpy().astype(np.float64), also) for name in columns]
 
 
-def _feature_binnings(rows: DataFrame, features: Sequence[Feature]) -> list[Binning]:
+def _feature_binnings(rows: DataFrame, features: Sequence[Feature], are_named: bool) -> list[Binning]:
     numbers = [each.column for each in features if each.kind == "number"]
     edges = dict(zip(numbers, _edges(rows, numbers), strict=True))
     levels = _levels(rows, [each.column for each in features if each.kind == "category"])
@@ -109,6 +114,8 @@ def _feature_binnings(rows: DataFrame, features: Sequence[Feature]) -> list[Binn
     for each in features:
         if each.kind == "category" and levels[each.column] is None:
             log.warning("Left out %r: with over %s values, it is no category.", each.name, f"{MOST_LEVELS:,}")
+        elif not are_named and (own := levels.get(each.column)) and all(re.match(ISO_DAY, level) for level in own):
+            log.warning("Left out %r: it holds dates, which are new in every window.", each.name)
         else:
             binnings.append(Binning(each.name, each.column, edges.get(each.column), levels.get(each.column)))
     return binnings

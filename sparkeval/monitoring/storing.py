@@ -12,8 +12,8 @@ from sparkeval.lake import Lake, finished
 from sparkeval.lake.publishing import publishing
 from sparkeval.lake.stores import for_each_table
 from sparkeval.monitoring.refreshing import Refreshed
-from sparkeval.monitoring.rows import WINDOW
 from sparkeval.monitoring.state import MonitorState, mark_unfinished
+from sparkeval.monitoring.subject import WINDOW
 from sparkeval.monitoring.windows import Calendar
 from sparkeval.tables import MONITOR_TABLES
 lazy from sparkeval.report.monitoring import render_monitor

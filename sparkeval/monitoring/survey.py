@@ -7,22 +7,20 @@ from pyspark.sql import DataFrame, functions as F
 
 from sparkeval.errors import InputError
 from sparkeval.evaluation.labels import MOST_CLASSES
-from sparkeval.monitoring.rows import FILE, LABEL_FILES, LABEL_TEXT, OTHER_LABEL, WINDOW, LateLabels
+from sparkeval.monitoring.labels import FILE, HAS_TWO_LABELS, LABEL_CODE, LABEL_FILE, LateLabels, code_of
+from sparkeval.monitoring.reading import MOST_BROADCAST_IDS
+from sparkeval.monitoring.subject import WINDOW
 from sparkeval.monitoring.windows import MOST_WINDOWS, Calendar
 from sparkeval.spark.columns import find
 
-# Up to this many ids are sent to every task, where that saves shuffling a large table.
-MOST_BROADCAST_IDS = 3_000_000
-
 
 class Surveyed(NamedTuple):
-    """One window's rows: how many, their fingerprint, their distinct labels, and the data files that they came from."""
+    """One window's fingerprint, and the codes of its distinct labels and of the data files that it came from."""
 
-    rows: int
     fingerprint: str
-    labels: list[str]
-    files: list[str]
-    label_files: list[str]
+    labels: list[int]
+    files: list[int]
+    label_files: list[int]
 
 
 def candidates(
@@ -33,7 +31,7 @@ def candidates(
     touched: tuple[set[str], set[str]],
 ) -> set[int]:
     """The windows that had rows in the `touched` files of the scores and of the labels, or that have some now."""
-    files, label_files = touched
+    files, label_files = (set(map(code_of, names)) for names in touched)
     found = {
         key
         for key, each in known.items()
@@ -54,28 +52,36 @@ def candidates(
 
 
 def survey(rows: DataFrame, scored: DataFrame, calendar: Calendar, labels: LateLabels | None) -> dict[int, Surveyed]:
-    """Each window of the narrowed `rows`. Raises InputError for a missing time, or an id with two labels."""
-    unhashed = {WINDOW, FILE, LABEL_FILES, OTHER_LABEL, *(labels.key_names if labels else ())}
+    """Each window of the labelled `rows`. Raises InputError for a missing time, or an id with two labels."""
+    rows = rows if labels else rows.withColumns({LABEL_FILE: F.lit(None).cast("long"), HAS_TWO_LABELS: F.lit(False)})
+    unhashed = {WINDOW, FILE, LABEL_FILE, HAS_TWO_LABELS, *(labels.key_names if labels else ())}
     values = [F.col(name) for name in rows.columns if name not in unhashed]
-    # Spark's hash skips NULLs, so their positions are hashed too. Each half is summed apart, so as not to overflow.
     hashed = rows.withColumn("hash", F.xxhash64(*values, *(value.isNull() for value in values)))
-    halves = F.sum(F.shiftright("hash", 32)), F.sum(F.col("hash").bitwiseAND(2**32 - 1))
-    label_files = F.array_distinct(F.flatten(F.collect_set(LABEL_FILES))) if labels else F.array()
-    sets = F.slice(F.array_sort(F.collect_set(LABEL_TEXT)), 1, MOST_CLASSES + 1), F.collect_set(FILE), label_files
-    conflicts = F.count(OTHER_LABEL) if labels else F.lit(0)
-    found = hashed.groupBy(WINDOW).agg(F.count("*"), *halves, *sets, conflicts).head(MOST_WINDOWS + 2)
+    # Each half of the hash is summed apart, so as not to overflow. Sets are slow, so they are made of the sums' rows.
+    halves = F.sum(F.shiftright("hash", 32)).alias("high"), F.sum(F.col("hash").bitwiseAND(2**32 - 1)).alias("low")
+    sums = hashed.groupBy(WINDOW, LABEL_CODE, FILE, LABEL_FILE, HAS_TWO_LABELS).agg(F.count("*").alias("rows"), *halves)
+    sets = (
+        F.slice(F.array_sort(F.collect_set(LABEL_CODE)), 1, MOST_CLASSES + 1),
+        F.collect_set(FILE),
+        F.collect_set(LABEL_FILE),
+    )
+    found = (
+        sums.groupBy(WINDOW)
+        .agg(*map(F.sum, ("rows", "high", "low")), *sets, F.max(HAS_TWO_LABELS))
+        .head(MOST_WINDOWS + 2)
+    )
     if any(row[0] is None for row in found):
         raise _missing_time(scored, calendar)
     if labels and any(row[-1] for row in found):
         raise labels.conflict(rows)
-    return {key: Surveyed(count, f"{count} {high} {low}", *own) for key, count, high, low, *own, _ in found}
+    return {key: Surveyed(f"{count} {high} {low}", *own) for key, count, high, low, *own, _ in found}
 
 
 def refuse_too_many(keys: Collection[int], calendar: Calendar) -> None:
     if len(keys) > MOST_WINDOWS:
         raise InputError(
             f"There are more than {MOST_WINDOWS:,} windows of one {calendar.every}, which is the limit. "
-            "Make `every` longer, or leave out the older rows with `where` under [data]."
+            "Make `every` longer, or leave out old rows with `where` under [data] and give [reference] a `source`."
         )
 
 

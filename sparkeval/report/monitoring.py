@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import cached_property
 from zoneinfo import ZoneInfo
 
 import pandas as pd
@@ -10,7 +11,7 @@ from sparkeval.report.answer import Finding
 from sparkeval.report.results import Record, Tables, first, records
 from sparkeval.report.wording import counted, figure, interval, joined, metric_name, number, percent
 from sparkeval.tables import MONITOR_TABLES, TABLES
-lazy from sparkeval.report.blocks import Cell, Columns, Section, chart, estimate_cell, height_for, table, words
+lazy from sparkeval.report.blocks import THIRD, Cell, Columns, Section, chart, estimate_cell, height_for, table, words
 lazy from sparkeval.report.page import page_of
 lazy from sparkeval.report.plots import trends
 
@@ -43,7 +44,13 @@ class MonitorTables:
         value: float | None = self.config["reference_metrics"].get(metric, [None])[0]
         return value
 
-    @property
+    @cached_property
+    def latest_labelled(self) -> pd.Timestamp | None:
+        """The latest window that has most of its labels."""
+        shares = self.figures("window_metrics", "labelled_share")
+        return max((start for start, row in shares.items() if row["value"] >= 0.5), default=None)
+
+    @cached_property
     def headline(self) -> str:
         return "roc_auc" if (self.tables["window_metrics"]["metric"] == "roc_auc").any() else "accuracy"
 
@@ -62,15 +69,21 @@ def render_monitor(tables: Tables) -> str:
 def _latest(monitor: MonitorTables) -> Finding:
     alerts, latest = monitor.tables["alerts"], monitor.starts[0]
     own, topic = alerts[alerts["window_start"] == latest], f"Latest window, {monitor.called(latest)}"
+    if own.empty and (judged := monitor.latest_labelled) is not None and judged in set(alerts["window_start"]):
+        # Labels come late, so an alert on a metric is seldom in the latest window.
+        latest, topic = judged, f"Latest window with labels, {monitor.called(judged)}"
+        own = alerts[alerts["window_start"] == latest]
     if own.empty:
         earlier = alerts["window_start"].nunique()
         detail = "No window differs from the reference by enough to matter."
+        if monitor.usual(monitor.headline) is None:
+            detail += " The reference has no labels yet, so no metric was compared with it."
         if earlier:
             last = monitor.called(alerts["window_start"].max())
-            detail = f"Alerts were raised in {counted(earlier, 'earlier window')}, last in {last}."
+            detail = f"Alerts were raised in {counted(earlier, 'earlier window')}, of which the last was {last}."
         return Finding(topic, "No alerts", detail, "caution" if earlier else "good")
     with_alerts, since = set(alerts["window_start"]), latest
-    for start in monitor.starts:
+    for start in monitor.starts[monitor.starts.index(latest) :]:
         if start not in with_alerts:
             break
         since = start
@@ -88,9 +101,9 @@ def _measured(monitor: MonitorTables) -> Finding | None:
     )
     if not found:
         return None
-    start = max(found, key=lambda start: (shares[start]["value"] >= 0.5, start))
+    start = max(found, key=lambda start: (start == monitor.latest_labelled, start))
     return _figure(
-        "Measured", monitor, found[start], f"from the {percent(shares[start]['value'])} of its rows that have a label"
+        "Measured", monitor, found[start], f"where {percent(shares[start]['value'])} of the rows have a label"
     )
 
 
@@ -126,8 +139,10 @@ def _alerts(monitor: MonitorTables) -> Section:
     rows = rows[rows["window_start"] == rows["last"]].sort_values("last", ascending=False, kind="stable")
     columns: Columns = {
         "Subject": lambda row: words(row["subject"]),
-        "What happened most recently": lambda row: words(row["message"], f"In {monitor.called(row['last'])}"),
-        "First raised": lambda row: words(monitor.called(row["since"])),
+        "What happened most recently": lambda row: words(
+            row["message"], monitor.called(row["last"]).removeprefix("the ")
+        ),
+        "First raised": lambda row: Cell(monitor.called(row["since"]).removeprefix("the ")),
         "Windows": lambda row: Cell(number(row["windows"])),
     }
     intro = "An alert is a failed check, or a change that is both more than chance and large enough to matter."
@@ -135,7 +150,7 @@ def _alerts(monitor: MonitorTables) -> Section:
 
 
 def _trends(monitor: MonitorTables) -> Section:
-    size, tables = {"height": 2.6}, monitor.tables
+    size, tables = THIRD | {"height": 2.7}, monitor.tables
     charts = [chart("Rows", "", trends.volume, tables, **size)]
     for name in ("flagged_share", *TRENDS):
         charts.append(

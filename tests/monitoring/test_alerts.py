@@ -37,3 +37,10 @@ def test_a_change_must_be_large_as_well_as_real():
 
     assert share_with_alerts(5, 1_000_000, 1_000_000, 10, tilted(0.1)) == 0
     assert share_with_alerts(5, 200, 5_000, 50, tilted(1)) > 0.95
+
+
+def test_a_flag_that_was_nearly_always_1_is_seen_to_flip():
+    flag = Binning("flag", "flag", edges=[0.0, 1.0])
+    comparer = _Comparer([flag], [np.array([0.0, 50, 0, 950, 0, 0])], np.empty(0), 0, None)
+    ((_, message),) = comparer([np.array([0.0, 200, 0, 0, 0, 0])]).alerts
+    assert message.endswith("it is above 0 in 0% of the rows, against 95% in the reference.")

@@ -85,7 +85,8 @@ def test_any_sequence_of_changes(spark, stream, tables, tmp_path):
         for number in pair:
             changes[number]()
         found = sparkeval.monitor(settings, lake)
-        now = DeltaTable(scored).to_pandas().merge(DeltaTable(labels).to_pandas(), how="left")
+        rows, known = (DeltaTable(each).to_pandas(engine="datafusion") for each in (scored, labels))
+        now = rows.merge(known, how="left")
         by_day = now.assign(positives=now["y"] == "yes", missing=now["x"].isna()).groupby(now["at"].dt.day)
         figures = found.to_pandas("window_metrics").groupby("metric")["value"].agg(list)
         assert (figures["scored_rows"], figures["rows"]) == (by_day.size().tolist(), by_day["y"].count().tolist())
@@ -130,15 +131,22 @@ def test_only_what_changed_is_refreshed_and_a_fault_loses_nothing(tables, tmp_pa
     assert sparkeval.monitor(settings, lake).passed
 
 
-def test_a_changed_file_and_a_changed_config(stream, config, tmp_path):
+def test_a_reference_waits_for_its_labels_and_then_outlives_its_rows(stream, config, tmp_path):
     rows, file, lake = stream(range(3), 100), tmp_path / "rows.csv", tmp_path / "lake"
+    rows = rows.assign(partition=rows["at"].dt.strftime("%F"), day=rows["at"].dt.day)
+    rows.assign(y=None).to_csv(file, index=False)
+    assert sparkeval.monitor(config(file), lake).to_pandas("window_estimates").empty
     rows.to_csv(file, index=False)
-    frozen = sparkeval.monitor(config(file), lake).to_pandas("drift")
+    labelled = sparkeval.monitor(config(file), lake)
+    frozen = labelled.to_pandas("drift")
+    assert len(labelled.to_pandas("window_estimates")) and set(frozen["column"]) == {"p", "x", "plan", "count"}
     rows[100:].assign(y=rows["y"].mask(rows.index == 250)).to_csv(file, index=False)
     result = sparkeval.monitor(config(file), lake)
     assert days_of(result) == [2]
     assert result.to_pandas("drift")["value"].tolist() == frozen[frozen["window_start"].dt.day > 2]["value"].tolist()
-    assert days_of(sparkeval.monitor(config(file, evaluate={"metrics": "f2"}), lake)) == [1, 2]
+    # A changed config rebuilds. A figure that has no value fails its check.
+    checked = sparkeval.monitor(config(file, evaluate={"checks": "tp / (fp - fp) > 0"}), lake)
+    assert (days_of(checked), checked.passed) == ([1, 2], False)
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,13 @@ from sparkeval.evaluation.labels import Labels, evident_positive
 from sparkeval.evaluation.request import Request
 from sparkeval.evaluation.summaries import Summariser, Summary, curve_points
 from sparkeval.evaluation.tasks.base import Assessor, Task, TrainableTask, confusion_rows, distinct_metrics
-from sparkeval.evaluation.thresholds import ThresholdCandidate, ThresholdRule, ThresholdSearch, optimism
+from sparkeval.evaluation.thresholds import (
+    ThresholdCandidate,
+    ThresholdRule,
+    ThresholdSearch,
+    met_in_single_precision,
+    optimism,
+)
 from sparkeval.evaluation.vectors import ScoreColumn
 from sparkeval.metrics.counts import Floats, Scale, Units, logit
 from sparkeval.metrics.declarations import METRICS, Metric, ScoreMetric, ThresholdMetric
@@ -83,8 +89,7 @@ class Binary(TrainableTask):
             probability = 0.5 if request.rule is None or request.rule.value is None else request.rule.value
             threshold = float(logit(np.array(probability))) if model["units"] == "log_odds" else probability
         if threshold is not None and model["epsilon"] > sys.float_info.epsilon:
-            # A float32 0.7 is slightly below 0.7, but it should still meet a threshold of 0.7.
-            threshold = min(threshold, float(np.float32(threshold)))
+            threshold = met_in_single_precision(threshold)
         metrics = binary_metrics(request.asked_metrics, usual)
         origin: Origin = "saved" if model["name"] in request.saved else "given" if is_given else "assumed"
         return BinaryAssessor(**model, metrics=metrics, threshold=threshold, origin=origin)

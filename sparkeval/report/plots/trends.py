@@ -10,7 +10,6 @@ from matplotlib.patches import Patch
 
 from sparkeval.report.plots.marks import BLUE, GREY, INK, ORANGE, legend, name_rows, required
 from sparkeval.report.results import Tables
-from sparkeval.report.wording import metric_name
 
 MOST_COLUMNS_SHOWN = 25
 # The usual reading of PSI, by the least value of each band.
@@ -37,7 +36,6 @@ def trend(tables: Tables, ax: Axes, *, metric: str, reference: float | None = No
     required(pd.DataFrame(list(entries)), "window_metrics")
     if reference is not None:
         entries["Reference"] = ax.axhline(reference, color=INK, lw=1, ls=":")
-    ax.set_ylabel(metric_name(metric))
     _over_time(ax, tables)
     if len(entries) > 1:
         legend(ax, entries)

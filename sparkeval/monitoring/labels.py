@@ -1,0 +1,103 @@
+"""Labels as codes, and the table that they arrive in late. Spark joins and groups numbers far faster than text."""
+
+import re
+import zlib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from pyspark.sql import Column, DataFrame, functions as F, types as T
+
+from sparkeval.errors import InputError, listed
+from sparkeval.monitoring.config import LabelsConfig
+from sparkeval.spark.columns import as_text, find
+
+LABEL_CODE, HAS_TWO_LABELS, LABEL_FILE = "label_code", "has_two_labels", "label_file"
+# The code of the name of a row's data file. This is added to a user's own columns, so it has a name that they will not.
+FILE = "sparkeval_file"
+# Late labels often change type, as integers become floats when one is missing. These spellings make no difference.
+WHOLE_NUMBER = r"^(-?\d+)\.0+$"
+BOOLEANS = {"1": ("true", "True", "TRUE"), "0": ("false", "False", "FALSE")}
+
+
+def code_of(text: str) -> int:
+    """The same as Spark's `crc32`."""
+    return zlib.crc32(text.encode())
+
+
+def code_of_label(label: str) -> int:
+    return code_of(
+        next((number for number, words in BOOLEANS.items() if label in words), re.sub(WHOLE_NUMBER, r"\1", label))
+    )
+
+
+def label_code(frame: DataFrame, name: str) -> Column:
+    """What `code_of_label` gives for each row's label, or NULL if that is missing or empty."""
+    values, field = find(frame, name)
+    if not isinstance(field.dataType, T.AtomicType | T.NullType):
+        raise InputError(f"Column {name!r} is {field.dataType.simpleString()}. A label is one value per row.")
+    if isinstance(field.dataType, T.IntegralType | T.BooleanType):
+        return F.crc32(values.cast("long").cast("string"))
+    text = as_text(values, field.dataType)
+    spelled = F.when(text.endswith("0"), F.regexp_replace(text, WHOLE_NUMBER, "$1"))
+    for number, words in BOOLEANS.items():
+        spelled = spelled.when(text.isin(*words), number)
+    return F.crc32(spelled.when(text != "", text))
+
+
+def labels_with(frame: DataFrame, name: str, codes: Collection[int]) -> list[str]:
+    """The labels that have these codes, for a message."""
+    values = find(frame, name)[0].cast("string")
+    return sorted(
+        text for (text,) in frame.where(label_code(frame, name).isin(*codes)).select(values).distinct().collect()
+    )
+
+
+@dataclass(frozen=True)
+class LateLabels:
+    """The `rows` that labels arrive in, under the column `label`."""
+
+    config: LabelsConfig
+    rows: DataFrame
+    label: str
+
+    @property
+    def key_names(self) -> list[str]:
+        return [f"key{number}" for number in range(len(self.config.on))]
+
+    def keys(self, frame: DataFrame) -> list[Column]:
+        """A frame's columns to join on."""
+        return [find(frame, name)[0].alias(key) for name, key in zip(self.config.on, self.key_names, strict=True)]
+
+    def joined(self, rows: DataFrame, are_few: bool) -> DataFrame:
+        """The rows, which have their `keys`, with LABEL_CODE, HAS_TWO_LABELS, and a LABEL_FILE that has their label.
+
+        If they `are_few`, their ids are sent to the labels, so that the other labels are not shuffled.
+        """
+        code, names = F.col(LABEL_CODE), self.key_names
+        known = self.rows.select(
+            *self.keys(self.rows), label_code(self.rows, self.label).alias(LABEL_CODE), FILE
+        ).dropna()
+        known = known.join(F.broadcast(rows.select(*names)), names, "semi") if are_few else known
+        figures = (
+            F.min(code).alias(LABEL_CODE),
+            (F.min(code) < F.max(code)).alias(HAS_TWO_LABELS),
+            F.min(FILE).alias(LABEL_FILE),
+        )
+        return rows.join(known.groupBy(*names).agg(*figures).hint("shuffle_hash"), names, "left")
+
+    def conflict(self, joined: DataFrame) -> InputError:
+        """The error that shows some ids that have two labels."""
+        some, names = joined.where(HAS_TWO_LABELS).select(*self.key_names).distinct().limit(5), self.key_names
+        given = self.rows.select(*self.keys(self.rows), find(self.rows, self.label)[0].cast("string").alias("label"))
+        found = given.join(F.broadcast(some), names, "semi").groupBy(*names).agg(F.array_sort(F.collect_set("label")))
+        shown = [f"{listed(row[:-1])} has {' and '.join(map(repr, row[-1][:3]))}" for row in sorted(found.collect())]
+        return InputError(
+            f"In {self.config.source}, some values of {listed(self.config.on)} have two different labels: "
+            f"{'; '.join(shown)}. Keep one label for each."
+        )
+
+
+def suit(classes: Sequence[str | None], one_vs_rest: bool, codes: Collection[int]) -> bool:
+    """Whether these distinct labels are the classes, where None stands for one other label, or for all others."""
+    others = set(codes) - {code_of_label(each) for each in classes if each is not None}
+    return not others or (None in classes and (one_vs_rest or len(others) == 1))
