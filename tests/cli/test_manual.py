@@ -6,6 +6,7 @@ import runpy
 import shlex
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from sklearn.metrics import precision_score
 import sparkeval
 from sparkeval import Lake
 from sparkeval.cli import main
+from sparkeval.monitoring.config import MonitorConfig
 
 ROOT = Path(__file__).parents[2]
 
@@ -123,3 +125,12 @@ def test_the_shipping_page(command, public_data, tmp_path, monkeypatch):
     assert ours["value"].to_dict() == pytest.approx(theirs.by_group.loc["Female"].to_dict(), abs=1e-12)
     assert ours["ratio"].to_dict() == pytest.approx(theirs.ratio().to_dict(), abs=1e-12)
     assert (-ours["difference"]).to_dict() == pytest.approx(theirs.difference().to_dict(), abs=1e-12)
+
+
+@pytest.mark.slow
+def test_the_monitoring_page(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert MonitorConfig.model_validate(tomllib.loads(blocks("monitoring.md", "toml")[0])).labels.on
+    demo, query = (line.removeprefix("sparkeval ") for line in blocks("monitoring.md", "sh")[0].splitlines())
+    assert command(demo).code == 0
+    assert "tenure" in {row["subject"] for row in command(f"{query} --format json").rows}

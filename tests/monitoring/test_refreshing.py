@@ -85,8 +85,8 @@ def test_any_sequence_of_changes(spark, stream, tables, tmp_path):
         for number in pair:
             changes[number]()
         found = sparkeval.monitor(settings, lake)
-        rows, known = (DeltaTable(each).to_pandas(engine="datafusion") for each in (scored, labels))
-        now = rows.merge(known, how="left")
+        now, known = (DeltaTable(each).to_pandas(engine="datafusion") for each in (scored, labels))
+        now = now.merge(known, how="left")
         by_day = now.assign(positives=now["y"] == "yes", missing=now["x"].isna()).groupby(now["at"].dt.day)
         figures = found.to_pandas("window_metrics").groupby("metric")["value"].agg(list)
         assert (figures["scored_rows"], figures["rows"]) == (by_day.size().tolist(), by_day["y"].count().tolist())
