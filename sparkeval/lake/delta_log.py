@@ -20,7 +20,7 @@ from sparkeval.lake.names import checked
 
 # Checkpoints are left to `append` and to Spark, which make most commits.
 COMMIT_ONLY = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_logs=False)
-# With several partitions, delta-rs would write a table's batches in any order.
+# With several partitions, delta-rs would read and write a table's batches in any order.
 IN_ORDER = {"datafusion.execution.target_partitions": 1}
 # A commit file, a checksum or a checkpoint. Any of them proves that its version was committed.
 LOG_FILE = re.compile(r"\.?(\d{20})\.(json|crc|json\.crc|checkpoint(?:\.[\w-]+)*\.(?:parquet|json))")
@@ -131,7 +131,8 @@ def run_filter(run_ids: Iterable[str], column: str = "run_id") -> str:
 
 def select(table: DeltaTable, columns: str, condition: str = "true") -> pd.DataFrame:
     with storage.accessing(table.table_uri, "read"):
-        rows: Any = QueryBuilder().register("t", table).execute(f"SELECT {columns} FROM t WHERE {condition}").read_all()
+        query = QueryBuilder(IN_ORDER).register("t", table)
+        rows: Any = query.execute(f"SELECT {columns} FROM t WHERE {condition}").read_all()
     # The query engine gives text as string views, which pandas cannot take inside a list or a map.
     stored = pa.schema(table.schema().to_arrow())
     plain = pa.table(rows).cast(pa.schema(map(stored.field, rows.column_names)))

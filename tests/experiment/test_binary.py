@@ -163,7 +163,8 @@ def test_a_saved_model_reproduces_its_test_scores(run, folder, spark, name):
     test = run.scores["test"]
     given = spark.createDataFrame(test[["y", *FEATURES]].assign(f0="mine"))
     found = load_model(spark, f"{folder}/{name}").transform(given).toPandas()
-    assert found.columns.tolist() == ["y", "a", "b.b", "input_score", "f0", "score", "probability", "predicted"]
+    added = ["score", "probability", "predicted", "scored_by", "score_threshold", "probability_threshold"]
+    assert found.columns.tolist() == ["y", "a", "b.b", "input_score", "f0", *added]
     np.testing.assert_allclose(found["score"], test[f"by_{name}"], rtol=1e-12)
     threshold = {"logistic": 1.0, "linear": 0.0, "top": 0.4}[name]
     assert (found["predicted"] == np.where(found["score"] >= threshold, "1", "0")).all()

@@ -213,3 +213,10 @@ def test_a_table_of_many_parts_is_stored_in_its_order(lake, spark):
         lake.tables.append(spark, run_id, "metrics", pd.concat(parts, ignore_index=True))
     stored = [pd.read_parquet(file)["metric"] for file in Path(lake.tables.path("metrics")).glob("*.parquet")]
     assert [(len(each), each.is_monotonic_increasing) for each in stored] == [(4_000, True)] * 2
+
+
+def test_a_table_of_many_batches_is_read_in_its_order(lake, spark):
+    lake.tables.append(spark, "long", "metrics", pd.DataFrame({"value": map(float, range(50_000))}))
+    table = delta_log.delta_table(lake.tables.path("metrics"))
+    for _ in range(10):
+        assert delta_log.select(table, "*", "run_id = 'long'")["value"].tolist() == list(range(50_000))
