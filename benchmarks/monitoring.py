@@ -87,7 +87,7 @@ def refresh(spark):
         changed, unchanged, rebuilt = monitor(), monitor(), monitor(rebuild=True)
     assert [len(each.answer.refreshed) for each in (changed, unchanged, rebuilt)] == [2, 0, DAYS + 1]
     for table in ("window_metrics", "window_estimates", "drift"):
-        assert np.allclose(*(each.answer.to_pandas(table)["value"] for each in (changed, rebuilt)), equal_nan=True)
+        pd.testing.assert_frame_equal(*(each.answer.to_pandas(table) for each in (changed, rebuilt)), rtol=1e-9)
     yield Line("The same, after a new day and a day's labels", changed.seconds, "`--rebuild`", rebuilt.seconds, 10)
     yield Line("The same, with no change", unchanged.seconds)
 

@@ -22,6 +22,11 @@ class TableSchema(NamedTuple):
     def columns(self) -> list[str]:
         return [field.name for field in self.fields]
 
+    @property
+    def key(self) -> str:
+        """The column that has the `run_id` of a row's run or monitor."""
+        return self.fields[0].name
+
 
 def _text(name: str, comment: str) -> Field:
     return Field(name, "string", comment)
@@ -103,6 +108,7 @@ TABLES = {
             Field("tables", "array<string>", "The result tables that hold rows of this run"),
             Field("format_version", "int", "Version of the lake's layout"),
             _text("read_by", "Who read the scored rows: workers, or spark followed by the reason"),
+            Field("reference_metrics", "map<string,double>", "For a monitor, each metric's value in its reference"),
         ),
     ),
     "metrics": _result("One row per metric", *_ESTIMATE),

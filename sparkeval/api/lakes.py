@@ -40,7 +40,8 @@ def write_report(run_id: str | None, lake: Lake, output: str | None) -> str:
     """Write a run's report, by default the latest run's, to `output` or else to the lake. Returns the path."""
     if output and Path(output).is_dir():
         raise InputError(f"{output} is a folder. Give --output a file's name, such as report.html.")
-    tables = lake.read_run(run_id, [*NEEDED, *MONITOR_TABLES])
-    path = storage.absolute(output) if output else lake.files.report_path(tables["runs"]["run_id"][0])
-    storage.write_text(path, render_monitor(tables) if tables["runs"]["kind"][0] == "monitor" else render(tables))
+    run_id, kind = lake.read_run(run_id)["runs"][["run_id", "kind"]].iloc[0]
+    needed, draw = (MONITOR_TABLES, render_monitor) if kind == "monitor" else (NEEDED, render)
+    path = storage.absolute(output) if output else lake.files.report_path(run_id)
+    storage.write_text(path, draw(lake.read_run(run_id, needed)))
     return path

@@ -1,23 +1,21 @@
 """`monitor`: bring a monitor's tables and its page up to date."""
 
-import json
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from pyspark.sql import DataFrame
 
-from sparkeval.dataset.config_files import beside_config, read_settings, validated
+from sparkeval.dataset.config_files import Given, beside_config, read_settings, validated
 from sparkeval.errors import InputError, unknown
 from sparkeval.experiment.deployed import SavedModel, saved_models
 from sparkeval.lake import Lake, finished
 from sparkeval.metrics import METRICS
-from sparkeval.monitoring.changes import position, touched_files
+from sparkeval.monitoring.changes import located, position, touched_files
 from sparkeval.monitoring.config import MonitorConfig
 from sparkeval.monitoring.freezing import reference_of
 from sparkeval.monitoring.reading import Sources
@@ -47,7 +45,7 @@ class MonitorResult:
         """Raises InputError for a wrong name."""
         if table not in MONITOR_TABLES:
             raise unknown("table of a monitor", table, MONITOR_TABLES)
-        return self.tables.get(table, pd.DataFrame()).reindex(columns=MONITOR_TABLES[table].columns)
+        return self.tables[table].copy()
 
     def __getattr__(self, table: str) -> DataFrame:
         if table not in MONITOR_TABLES:
@@ -58,9 +56,7 @@ class MonitorResult:
         return f"<Monitor {self.name!r}: {len(self.refreshed):,} windows refreshed>"
 
 
-def monitor(
-    config: str | Path | Mapping[str, Any], lake: str | Path | Lake | None = None, *, rebuild: bool = False
-) -> MonitorResult:
+def monitor(config: Given, lake: str | Path | Lake | None = None, *, rebuild: bool = False) -> MonitorResult:
     """Refresh the monitor of a config, which is a TOML file or a mapping of the same shape.
 
     Only the windows that have changed are computed, unless `rebuild` is set or the config has changed. A failed check
@@ -70,24 +66,24 @@ def monitor(
     name = settings.name
     model = saved_models(lake, [settings.model])[settings.model] if settings.model else None
     sources = list(filter(None, [settings.data, settings.labels]))
-    for source in sources:
-        position(source, lake)  # Raises for a missing source, before the lake is touched.
+    locations = [located(source, lake) for source in sources]  # A missing source is refused before the lake is touched.
     lake.files.require_writable()
     with lake.files.lock(f"monitor-{name.lower()}"), ExitStack() as cleanup:
         stored = lake.read_run(name, MONITOR_TABLES) if finished.finished_at(lake, name) is not None else {}
         if stored and stored["runs"]["kind"][0] != "monitor":
             raise InputError(f"A run is already called {name!r}. Give the monitor another name.")
-        state, positions = read_state(lake.files, name) if stored else None, [position(each, lake) for each in sources]
+        state, positions = read_state(lake.files, name) if stored else None, list(map(position, sources, locations))
         digest, reference_digest = _digests(settings, model)
         is_whole = stored.keys() >= MONITOR_TABLES.keys() and not is_unfinished(lake.files, name)
         before = state if state and state.digest == digest and is_whole and not rebuild else None
-        if before and all(touched_files(*pair) == set() for pair in zip(before.positions, positions, strict=True)):
+        touched = list(map(touched_files, before.positions, positions)) if before else [None]
+        if all(files == set() for files in touched):
             return MonitorResult(name, [], True, lake.files.report_path(name), stored)
         reading = Sources(settings, lake, model, positions, cleanup)
         with as_input_error("Cannot watch these rows"):
             earlier = state.reference if state and state.reference_digest == reference_digest else None
             reference = reference_of(reading, earlier)
-            found = refreshed(reading, reference, before if reference is earlier else None)
+            found = refreshed(reading, reference, before if reference is earlier else None, touched)
         constants = {"monitor": name, "model": settings.model or reference.binnings[0].name}
         tables = merged(stored, found, reading.calendar, constants)
         row = {
@@ -100,7 +96,8 @@ def monitor(
             "label": reference.subject.label,
             "positive": reference.subject.task.positive(reference.subject.classes),
             "best_model": constants["model"],
-            "config": json.dumps(settings.model_dump(mode="json") | {"reference_metrics": reference.metrics}),
+            "config": settings.model_dump_json(),
+            "reference_metrics": {metric: value for metric, (value, _, _) in reference.metrics.items()},
             "versions": {"sparkeval": version("sparkeval")},
         }
         after = MonitorState(digest, reference_digest, reference, positions, found.windows)
@@ -113,7 +110,7 @@ def monitor(
     )
 
 
-def _loaded(config: str | Path | Mapping[str, Any]) -> MonitorConfig:
+def _loaded(config: Given) -> MonitorConfig:
     settings = validated(MonitorConfig, read_settings(config))
     sections = {name: each for name in ("data", "labels", "reference") if (each := getattr(settings, name))}
     return settings.model_copy(update={name: beside_config(each, config) for name, each in sections.items()})
@@ -121,6 +118,6 @@ def _loaded(config: str | Path | Mapping[str, Any]) -> MonitorConfig:
 
 def _digests(settings: MonitorConfig, model: SavedModel | None) -> tuple[str, str]:
     """What the windows' rows depend on, and what the reference does. A model's run may be replaced under its name."""
-    trained = str(model.tables["runs"]["finished_at"][0]) if model else ""
+    trained = str(model.run["finished_at"][0]) if model else ""
     of_windows = [settings.digest(), trained, version("sparkeval"), *METRICS]
     return " ".join(of_windows), f"{settings.digest(of_reference=True)} {trained}"

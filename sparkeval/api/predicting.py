@@ -44,8 +44,9 @@ def predict(
     rows = read_source(source, lake, version=version, timestamp=timestamp, where=where, options=options).frame
     predictor = saved.load(rows)
     scored = predictor.transform(rows, f"{run}:{saved.name}")
-    with as_input_error("Cannot read these rows"):
-        warn_of_novelty(rows, saved.described[1], saved.tables["feature_stats"])
+    if not rows.isStreaming:
+        with as_input_error("Cannot read these rows"):
+            warn_of_novelty(rows, saved.described[1], saved.table("feature_stats"))
     if not predictor.task.can_decide(predictor.threshold):
         log.warning("No threshold of %s met the run's rule, so `predicted` is NULL.", saved.name)
     if into is not None:

@@ -1,13 +1,12 @@
 """`run`: from a config to trained models, their results and a report in the lake."""
 
-from collections.abc import Mapping
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from sparkeval.api.result import Result
 from sparkeval.dataset.building import cached_dataset
+from sparkeval.dataset.config_files import Given
 from sparkeval.experiment.config import load_config
 from sparkeval.experiment.evaluating import evaluate_run, require_evaluable, run_tables
 from sparkeval.experiment.training import train
@@ -17,11 +16,7 @@ from sparkeval.sources.reading import read_source
 
 
 def run(
-    config: str | Path | Mapping[str, Any],
-    lake: str | Path | Lake | None = None,
-    *,
-    run_id: str | None = None,
-    replace: bool = False,
+    config: Given, lake: str | Path | Lake | None = None, *, run_id: str | None = None, replace: bool = False
 ) -> Result:
     """Train and evaluate the models of a config, which is a TOML file or a mapping of the same shape.
 

@@ -5,13 +5,12 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictBool, TypeAdapter, ValidationError, model_validator
 
 from sparkeval.dataset.config import ONE_OR_SEVERAL, ConfigSection, DatasetConfig, Names, Steps, keys_of
-from sparkeval.dataset.config_files import beside_config, read_settings, validated
+from sparkeval.dataset.config_files import Given, beside_config, read_settings, validated
 from sparkeval.errors import InputError, unknown
 from sparkeval.evaluation.arguments import references
 from sparkeval.evaluation.checks import Check, parse_check, require_scopes
@@ -148,7 +147,7 @@ def _error_prefix(key: str) -> Iterator[None]:
         raise InputError(f"{key}: {error}") from None
 
 
-def load_config(config: str | Path | Mapping[str, Any]) -> Config:
+def load_config(config: Given) -> Config:
     """The settings in a TOML file, or in a mapping of the same shape. Raises InputError for the first invalid one."""
     loaded = validated(Config, _with_defaults(_with_cost_metrics(read_settings(config))))
     return loaded.model_copy(update={"data": beside_config(loaded.data, config)})

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,30 +14,31 @@ from sparkeval.evaluation.arguments import DECISIONS, MARKS, SCORED_BY
 from sparkeval.evaluation.inputs import SavedScore
 from sparkeval.evaluation.labels import same_label
 from sparkeval.evaluation.thresholds import ThresholdRule
-from sparkeval.experiment.saved import Predictor, described, load_model, read_options
+from sparkeval.experiment.saved import Predictor, described, load_model
 from sparkeval.lake import Lake, finished
 from sparkeval.ml.features.steps import Feature
 from sparkeval.progress import log, step
 from sparkeval.sources.options import ModelOptions, ReadOptions
 from sparkeval.sources.reading import read_source
 from sparkeval.sources.source import Source
+from sparkeval.tables import TABLES
 
 EXPLAINING = ("importances", "permutation_importances")
 
 
 @dataclass(frozen=True)
 class SavedModel:
-    """A trained model of a finished run. `tables` has the run's rows of the few tables that describe it."""
+    """A trained model of a finished run. `run` is that run's row in `runs`."""
 
     lake: Lake
     run_id: str
     name: str
-    tables: Mapping[str, pd.DataFrame]
+    run: pd.DataFrame
 
     @classmethod
     def find(cls, lake: Lake, run_id: str, name: str | None) -> SavedModel:
         """The named model, or else the run's best. Raises InputError unless it was trained. Starts no JVM."""
-        stored = lake.read_run(run_id, ["models", "thresholds", "feature_stats", *EXPLAINING])
+        stored = lake.read_run(run_id, ["models"])
         if "models" not in stored:
             raise InputError(
                 f"The run {run_id!r} evaluated scores and trained no model. Name one made by `sparkeval run`."
@@ -48,20 +49,24 @@ class SavedModel:
             raise unknown("model", name, models.index)
         if models["status"][name] != "trained":
             raise InputError(f"The model {name!r} failed to train, so choose another. {models['note'][name]}")
-        return cls(lake, run_id, name, stored)
+        return cls(lake, run_id, name, stored["runs"])
+
+    def table(self, name: str) -> pd.DataFrame:
+        """Its run's rows of a result table."""
+        return self.lake.read_run(self.run_id, [name]).get(name, pd.DataFrame(columns=TABLES[name].columns))
 
     @property
     def config(self) -> Any:
-        return json.loads(self.tables["runs"]["config"][0])
+        return json.loads(self.run["config"][0])
 
     @property
     def positive(self) -> str | None:
-        found = self.tables["runs"]["positive"][0]
+        found = self.run["positive"][0]
         return None if pd.isna(found) else str(found)
 
     @property
     def threshold_as_probability(self) -> float | None:
-        found = self.tables["thresholds"].set_index("model")["probability"].get(self.name)
+        found = self.table("thresholds").set_index("model")["probability"].get(self.name)
         return None if found is None or pd.isna(found) else float(found)
 
     @cached_property
@@ -75,16 +80,23 @@ class SavedModel:
 
     def training_source(self) -> Source:
         """The rows that its run read, as they were then if they are in a Delta table."""
-        run, data = self.tables["runs"].iloc[0], self.config["data"]
+        run, data = self.run.iloc[0], self.config["data"]
         version = None if pd.isna(run["source_version"]) else int(run["source_version"])
         options = ReadOptions(**data["read"] or {})
         return read_source(run["source"], self.lake, version=version, where=data["where"], options=options)
 
     def options(self, given: ReadOptions | None) -> ModelOptions:
-        return read_options(self._path, given or ReadOptions())
+        """How to read rows for it. Starts no JVM."""
+        _, levels = self.described
+        # Type inference on a small batch could read a category as numbers or booleans, which would change its spelling.
+        categories = {
+            each.name.casefold(): levels[each] for each in levels if each.kind == "category" and each.was_text
+        }
+        raw = {each.name.casefold() for each in levels if each.stored_as is None}
+        return ModelOptions(**asdict(given or ReadOptions()), categories=categories, raw=raw)
 
     def load(self, frame: DataFrame) -> Predictor:
-        with step(f"Loading {self.name}"), finished.unchanged(self.lake, self.tables["runs"]):
+        with step(f"Loading {self.name}"), finished.unchanged(self.lake, self.run):
             return load_model(frame.sparkSession, self._path)
 
 
@@ -148,7 +160,8 @@ def explanations(models: Mapping[str, SavedModel]) -> dict[str, pd.DataFrame]:
     """The importances that the models' runs stored, under the names that the models have here."""
     found = {}
     for table in EXPLAINING:
-        stored = ((name, model.name, model.tables[table]) for name, model in models.items() if table in model.tables)
+        has_rows = {name: model for name, model in models.items() if table in model.run["tables"][0]}
+        stored = ((name, model.name, model.table(table)) for name, model in has_rows.items())
         if parts := [rows[rows["model"] == own].assign(model=name) for name, own, rows in stored]:
             found[table] = pd.concat(parts).drop(columns="run_id")
     return found

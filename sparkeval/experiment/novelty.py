@@ -19,7 +19,7 @@ def warn_of_novelty(frame: DataFrame, levels: Mapping[Feature, Sequence[str]], s
     """Scan the features once. `levels` has each one's encoded values, and `stats` is the run's `feature_stats`."""
     single = dict([(each, known) for each, known in levels.items() if each.kind != "array"][:MOST_CHECKED])
     tests = dict(_tests(as_in_training(frame, single), single, stats.set_index("feature")))
-    if not tests or frame.isStreaming:
+    if not tests:
         return
     shares = frame.agg(*tests.values()).collect()[0]
     for what, share in zip(tests, shares, strict=True):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession, functions as F
@@ -23,7 +23,6 @@ from sparkeval.ml.fitting import units
 from sparkeval.ml.nodes import FittedModel, with_scores
 from sparkeval.ml.saving import StageFolder
 from sparkeval.progress import log
-from sparkeval.sources.options import ModelOptions, ReadOptions
 
 DOCUMENT = "model.json"
 FORMAT = 2
@@ -122,15 +121,6 @@ def load_model(spark: SparkSession, path: str) -> Predictor:
         models |= {column: FittedModel(*part) for column, part in parts.items()}
     *_, own = documents.values()
     return Predictor(models, _vectors(documents), own["classes"], own["threshold"])
-
-
-def read_options(path: str, given: ReadOptions) -> ModelOptions:
-    """How to read rows for a saved model. Starts no JVM."""
-    _, levels = described(path)
-    # Type inference on a small batch could read a category as numbers or booleans, which would change its spelling.
-    categories = {each.name.casefold(): levels[each] for each in levels if each.kind == "category" and each.was_text}
-    raw = {each.name.casefold() for each in levels if each.stored_as is None}
-    return ModelOptions(**asdict(given), categories=categories, raw=raw)
 
 
 def described(path: str) -> tuple[list[str], dict[Feature, list[str]]]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import reduce
 
-from pyspark.sql import Column, DataFrame, functions as F
+from pyspark.sql import DataFrame, functions as F
 
 from sparkeval.dataset import split
 from sparkeval.dataset.rows import ROW_ID
@@ -12,7 +12,7 @@ from sparkeval.lake import delta_log
 from sparkeval.ml.features.packing import MOST_UNPACKED
 from sparkeval.progress import log
 from sparkeval.sources.source import Source
-from sparkeval.spark.columns import find, has_column
+from sparkeval.spark.columns import find, has_column, without_zero_fraction
 
 # Columns that are added to a user's own have names that those will not.
 WAS_TRAINED_ON, OWN_ID, TRAINED_ID = "sparkeval_was_trained_on", "sparkeval_own_id", "sparkeval_trained_id"
@@ -38,11 +38,13 @@ def with_trained_flag(source: Source, models: Mapping[str, SavedModel]) -> DataF
             lack = f"they have no {name!r}" if name else "it had no `id`"
             log.warning("Cannot tell whether the run %s trained on any of these rows, because %s.", model.run_id, lack)
             continue
-        if model.config["split"]["time"] and "earliest_rows" not in model.tables["runs"]["tables"][0]:
+        if model.config["split"]["time"] and "earliest_rows" not in model.run["tables"][0]:
             log.warning(
                 "The run %s did not record its earliest training rows. Leave those out with where.", model.run_id
             )
-        joined = frame.join(_trained_ids(frame, model), _comparable(OWN_ID) == F.col(TRAINED_ID), "left")
+        joined = frame.join(
+            _trained_ids(frame, model), without_zero_fraction(F.col(OWN_ID)) == F.col(TRAINED_ID), "left"
+        )
         flag = F.col(WAS_TRAINED_ON) | F.col(TRAINED_ID).isNotNull()
         frame = joined.withColumn(WAS_TRAINED_ON, flag).drop(OWN_ID, TRAINED_ID)
     return frame
@@ -50,18 +52,12 @@ def with_trained_flag(source: Source, models: Mapping[str, SavedModel]) -> DataF
 
 def _is_its_table(source: Source, model: SavedModel) -> bool:
     """Whether a row's hash is as good as an id. Elsewhere equal rows may be new, and a wide table has another hash."""
-    return bool(source.name == model.tables["runs"]["source"][0]) and len(source.frame.columns) <= MOST_UNPACKED
+    return bool(source.name == model.run["source"][0]) and len(source.frame.columns) <= MOST_UNPACKED
 
 
 def _trained_ids(frame: DataFrame, model: SavedModel) -> DataFrame:
-    names = [name for name in ("predictions", "earliest_rows") if name in model.tables["runs"]["tables"][0]]
+    names = [name for name in ("predictions", "earliest_rows") if name in model.run["tables"][0]]
     tables = (model.lake.tables.read(frame.sparkSession, name) for name in names)
     own = F.expr(delta_log.run_filter([model.run_id])) & (F.col("split") != "test")
-    ids = (table.where(own).select(_comparable(ROW_ID).alias(TRAINED_ID)) for table in tables)
+    ids = (table.where(own).select(without_zero_fraction(F.col(ROW_ID)).alias(TRAINED_ID)) for table in tables)
     return reduce(DataFrame.union, ids).distinct()
-
-
-def _comparable(id: str) -> Column:
-    """pandas turns integer ids into floats as soon as one is missing."""
-    number = F.when(F.col(id).rlike(r"^-?\d+\.\d+(E\d+)?$"), F.col(id).try_cast("decimal(38, 18)"))
-    return F.coalesce(F.when(number % 1 == 0, number.cast("decimal(20, 0)").cast("string")), F.col(id))

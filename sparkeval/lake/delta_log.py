@@ -140,9 +140,9 @@ def select(table: DeltaTable, columns: str, condition: str = "true") -> pd.DataF
     return frame
 
 
-def holds_any(table: DeltaTable | None, run_ids: Iterable[str]) -> bool:
+def holds_any(table: DeltaTable | None, run_ids: Iterable[str], key: str = "run_id") -> bool:
     likely = within_bounds(data_files(table), run_ids)
-    return table is not None and bool(likely) and not select(table, "run_id", f"{run_filter(likely)} LIMIT 1").empty
+    return table is not None and bool(likely) and not select(table, key, f"{run_filter(likely, key)} LIMIT 1").empty
 
 
 def data_files(table: DeltaTable | None) -> list[DataFile]:

@@ -41,6 +41,8 @@ def snapshot(lake: Stores, tables: Iterable[str] = (), columns: str = DEFAULT_CO
         if not replacing.wait_for_swap(lake) and delta_log.commits(lake.tables.path("runs")) == before:
             if isinstance(found, Snapshot):
                 return found
+            if found.location.rpartition("/")[2] not in TABLES:
+                raise found  # A monitor's table is made again by its next refresh.
             raise _damage_error(lake, found) from found
 
 

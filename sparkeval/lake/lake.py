@@ -6,9 +6,9 @@ import pandas as pd
 lazy from pyspark.sql import DataFrame, SparkSession
 
 from sparkeval.errors import InputError, unknown
-from sparkeval.lake import delta_log, finished, monitors
+from sparkeval.lake import delta_log, finished
 from sparkeval.lake.stores import Stores
-from sparkeval.tables import TABLES
+from sparkeval.tables import MONITOR_TABLES, SCHEMAS
 lazy from sparkeval.lake.datasets import write_dataset
 lazy from sparkeval.lake.querying import register, sql
 lazy from sparkeval.lake.removing import compact, delete_runs
@@ -28,17 +28,19 @@ class Lake(Stores):
 
     def read_run(self, run_id: str | None, tables: Collection[str] = ()) -> dict[str, pd.DataFrame]:
         """A run's or a monitor's rows by table: `runs`, and each of `tables` that it wrote to. None is the latest."""
-        found = finished.snapshot(self, [name for name in tables if name in TABLES], "*")
+        found = finished.snapshot(self, tables, "*")
         if found.runs.empty:
             raise finished.no_runs(self)
         run_id = found.run_ids[0] if run_id is None else run_id
         if run_id not in found.run_ids:
             raise unknown("run", run_id, found.run_ids)
         run = found.runs[found.runs["run_id"] == run_id].reset_index(drop=True)
-        filled = {name: table for name, table in found.tables.items() if table and name in run["tables"][0]}
-        condition = delta_log.run_filter([run_id])
-        own = monitors.rows_of(self, run_id, tables) if run["kind"][0] == "monitor" else {}
-        return {name: delta_log.select(table, "*", condition) for name, table in filled.items()} | own | {"runs": run}
+        own = MONITOR_TABLES if run["kind"][0] == "monitor" else run["tables"][0]
+        return {
+            name: delta_log.select(table, "*", delta_log.run_filter([run_id], SCHEMAS[name].key))
+            for name, table in found.tables.items()
+            if table and name in own
+        } | {"runs": run}
 
     def check_dataset(self, name: str, mode: str = "create") -> None:
         """Raise InputError if the name is unsafe, or the dataset exists and `mode` is `create`."""

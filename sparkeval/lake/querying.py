@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from sparkeval import storage
 from sparkeval.errors import InputError, unknown
-from sparkeval.lake import delta_log, finished, monitors
+from sparkeval.lake import delta_log, finished
 from sparkeval.lake.names import SAFE_NAME, checked, sql_name
 from sparkeval.lake.stores import Stores, for_each_table
 from sparkeval.lake.writing import NO_SUBSTITUTION, execute, in_sql
@@ -16,7 +16,7 @@ from sparkeval.progress import log
 from sparkeval.spark.columns import quoted
 from sparkeval.spark.errors import as_input_error
 from sparkeval.spark.settings import temporary_settings
-from sparkeval.tables import SCHEMAS, TABLES
+from sparkeval.tables import SCHEMAS
 
 # Spark spends about 10 ms on each file that it opens, however small.
 MANY_FILES = 300
@@ -43,15 +43,15 @@ def sql(lake: Stores, spark: SparkSession, query: str) -> DataFrame:
 
 def register(lake: Stores, spark: SparkSession, database: str) -> list[str]:
     schema = quoted(checked("database name", database))
-    found = finished.snapshot(lake, TABLES)
+    found = finished.snapshot(lake, SCHEMAS)
     if not found.run_ids:
         raise InputError(f"The lake {lake.root} holds no runs to register. Make one, or name another lake.")
     finished_ids = f"(SELECT run_id FROM {in_sql(lake.tables.path('runs'))})"
     datasets = _datasets(lake).items()
     views = {name: in_sql(path) for name, path in datasets if name.isidentifier() and delta_log.check_intact(path)}
-    for table, opened in (found.tables | monitors.opened(lake, SCHEMAS)).items():
+    for table, opened in found.tables.items():
         if opened is not None:
-            only_finished = f"WHERE {SCHEMAS[table].columns[0]} IN {finished_ids}"
+            only_finished = f"WHERE {SCHEMAS[table].key} IN {finished_ids}"
             views[table] = f"{in_sql(lake.tables.path(table))} {'' if table == 'runs' else only_finished}"
     with as_input_error(f"Cannot register the lake as {database!r}"):
         execute(spark, f"CREATE DATABASE IF NOT EXISTS {schema}")
@@ -82,8 +82,8 @@ def _datasets(lake: Stores) -> dict[str, str]:
 
 
 def _open_results(lake: Stores, spark: SparkSession, tables: list[str]) -> None:
-    found = finished.snapshot(lake, [table for table in tables if table in TABLES])
-    opened, runs = found.tables | monitors.opened(lake, tables), found.tables["runs"]
+    found = finished.snapshot(lake, tables)
+    opened, runs = found.tables, found.tables["runs"]
     if runs is not None and len(runs.file_uris()) > MANY_FILES:
         log.warning("The lake has many small files. `sparkeval compact` makes queries over many runs quicker.")
 
@@ -92,7 +92,7 @@ def _open_results(lake: Stores, spark: SparkSession, tables: list[str]) -> None:
             nulls = [f"CAST(NULL AS {field.type}) AS {quoted(field.name)}" for field in SCHEMAS[table].fields]
             rows = spark.range(0).selectExpr(*nulls)
         else:
-            only_finished = delta_log.run_filter(found.run_ids, SCHEMAS[table].columns[0])
+            only_finished = delta_log.run_filter(found.run_ids, SCHEMAS[table].key)
             rows = lake.tables.read(spark, table, pinned.version()).where(only_finished)
         rows.createOrReplaceTempView(table)
 

@@ -5,12 +5,12 @@ from collections.abc import Collection
 from pyspark.sql import SparkSession
 
 from sparkeval import storage
-from sparkeval.lake import damage, delta_log, finished, monitors, replacing
+from sparkeval.lake import damage, delta_log, finished, replacing
 from sparkeval.lake.stores import Stores, for_each_table
 from sparkeval.lake.writing import delta_defaults, execute, in_sql, require_delta
 from sparkeval.progress import step
 from sparkeval.spark.settings import temporary_settings
-from sparkeval.tables import MONITOR_TABLES, TABLES
+from sparkeval.tables import MONITOR_TABLES, SCHEMAS, TABLES
 
 # By default VACUUM lists a table's folder in 200 tasks, and OPTIMIZE makes files too large to skip.
 COMPACTION_SETTINGS = {
@@ -62,7 +62,9 @@ def erase(lake: Stores, spark: SparkSession, run_ids: Collection[str]) -> None:
         return True
 
     done = all(for_each_table(clean_table, [name for name in TABLES if name != "runs"]).values())
-    monitors.remove(lake, spark, removed_ids)
+    for name, schema in MONITOR_TABLES.items() if removed_ids else ():
+        if delta_log.holds_any(delta_log.delta_table(lake.tables.path(name)), removed_ids, schema.key):
+            lake.tables.delete(spark, name, delta_log.run_filter(removed_ids, schema.key))
     for run_id in removed_ids:
         lake.files.remove_run(run_id)
     for run_id in marked if done else []:
@@ -92,5 +94,5 @@ def compact(lake: Stores, spark: SparkSession) -> None:
                 execute(spark, f"{command} {in_sql(lake.tables.path(table))}")
 
         # VACUUM would delete the files that are missing from a damaged table's log, so the tables are checked again.
-        tables = finished.snapshot(lake, TABLES).tables | monitors.opened(lake, MONITOR_TABLES)
+        tables = finished.snapshot(lake, SCHEMAS).tables
         for_each_table(compact_table, [name for name, table in tables.items() if table])

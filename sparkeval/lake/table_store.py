@@ -62,7 +62,7 @@ class TableStore:
 
     def put(self, spark: SparkSession, monitor: str, table: str, rows: pd.DataFrame) -> None:
         """Make these rows a monitor's only ones in one of its tables, in one commit."""
-        self._write(spark, table, rows, monitor, delta_log.run_filter([monitor], "monitor"))
+        self._write(spark, table, rows, monitor, delta_log.run_filter([monitor], SCHEMAS[table].key))
 
     def _write(
         self, spark: SparkSession, table: str, rows: pd.DataFrame | DataFrame, run_id: str, replacing: str | None

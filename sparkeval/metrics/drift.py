@@ -18,6 +18,8 @@ MEASURES = ("psi", "jensen_shannon", "ks", "missing_share", "unseen_share")
 LEAST_SHARE = 1e-4
 # For the chi-squared test, rare bins are pooled until each expects this many rows on the smaller side.
 LEAST_EXPECTED = 10
+# Labels that come early may not be typical, so measured metrics are relied on only once this share has come.
+LEAST_LABELLED = 0.5
 
 
 class Shift(NamedTuple):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from sparkeval.evaluation.checks import Check
 from sparkeval.metrics.counts import Floats
-from sparkeval.metrics.drift import Shift, shares_differ
+from sparkeval.metrics.drift import LEAST_LABELLED, Shift, shares_differ
 from sparkeval.metrics.intervals import Z
 from sparkeval.monitoring.bins import Binning
 from sparkeval.monitoring.subject import WINDOW
@@ -24,8 +24,6 @@ LEAST_PSI, LEAST_SHARE, LEAST_FALL = 0.1, 0.05, 0.03
 # The flagged share matters if it changes by this factor, or by 10 points.
 LEAST_FACTOR = 1.25
 WATCHED = ("roc_auc", "roc_auc_macro", "accuracy", "precision", "recall")
-# Labels that come early may not be typical, so metrics raise no alert until this share has come.
-LEAST_LABELLED = 0.5
 FAILED = "The check {!r} fails"
 
 type Alert = tuple[str, str]

@@ -12,6 +12,7 @@ from sparkeval import storage
 from sparkeval.dataset.config import SourceConfig
 from sparkeval.lake import Lake, delta_log
 from sparkeval.sources.locating import locate
+from sparkeval.sources.source import Location
 
 # With more commits than this, reading their logs takes longer than it can save.
 MOST_COMMITS = 2_000
@@ -33,8 +34,11 @@ class Position(NamedTuple):
     digest: str | None
 
 
-def position(config: SourceConfig, lake: Lake) -> Position:
-    location = locate(config.source, lake, config.read.format if config.read else None)
+def located(config: SourceConfig, lake: Lake) -> Location:
+    return locate(config.source, lake, config.read.format if config.read else None)
+
+
+def position(config: SourceConfig, location: Location) -> Position:
     is_moving = CLOCK.search(config.where or "")
     if location.format == "delta":
         version, _ = delta_log.commits(location.folder)

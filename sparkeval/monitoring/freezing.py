@@ -6,8 +6,9 @@ from sparkeval.errors import InputError
 from sparkeval.evaluation.labels import MOST_CLASSES
 from sparkeval.experiment.deployed import SavedModel
 from sparkeval.experiment.trained_rows import WAS_TRAINED_ON, with_trained_flag
+from sparkeval.metrics.drift import LEAST_LABELLED
 from sparkeval.metrics.intervals import FEWEST_ROWS
-from sparkeval.monitoring.changes import position
+from sparkeval.monitoring.changes import located, position
 from sparkeval.monitoring.config import ReferenceConfig
 from sparkeval.monitoring.labels import HAS_TWO_LABELS, LABEL_CODE, label_code
 from sparkeval.monitoring.reading import MOST_BROADCAST_IDS, Sources
@@ -25,7 +26,7 @@ def reference_of(sources: Sources, earlier: Reference | None) -> Reference:
     One that was frozen before half of its labels had come is frozen again when their number has doubled.
     """
     config, model = sources.config.reference, sources.model
-    if earlier and (not config or 2 * earlier.labelled >= sum(earlier.counts[0])):
+    if earlier and (not config or earlier.labelled >= LEAST_LABELLED * sum(earlier.counts[0])):
         return earlier
     with step("Freezing the reference"):
         subject = first_subject(sources)
@@ -54,7 +55,7 @@ def _named_rows(
 ) -> tuple[DataFrame, DataFrame | None, DataFrame]:
     """The reference's own frame, that again if it holds its own labels, and its narrowed rows with their labels."""
     with as_input_error("Cannot read the reference"):
-        own = config.source and sources.opened(config, position(config, sources.lake))
+        own = config.source and sources.opened(config, position(config, located(config, sources.lake)))
         frame = own or sources.scored.where(str(config.where))
     labels = None if config.source and has_column(frame, subject.label) else sources.labels
     rows = sources.narrowed(frame, subject, [], labels)

@@ -1,6 +1,5 @@
 """Labels as codes, and the table that they arrive in late. Spark joins and groups numbers far faster than text."""
 
-import re
 import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -9,13 +8,12 @@ from pyspark.sql import Column, DataFrame, functions as F, types as T
 
 from sparkeval.errors import InputError, listed
 from sparkeval.monitoring.config import LabelsConfig
-from sparkeval.spark.columns import as_text, find
+from sparkeval.spark.columns import as_text, find, text_without_zero_fraction, without_zero_fraction
 
 LABEL_CODE, HAS_TWO_LABELS, LABEL_FILE = "label_code", "has_two_labels", "label_file"
 # The code of the name of a row's data file. This is added to a user's own columns, so it has a name that they will not.
 FILE = "sparkeval_file"
-# Late labels often change type, as integers become floats when one is missing. These spellings make no difference.
-WHOLE_NUMBER = r"^(-?\d+)\.0+$"
+# Late labels often change type, so neither these spellings nor a zero fraction make a difference.
 BOOLEANS = {"1": ("true", "True", "TRUE"), "0": ("false", "False", "FALSE")}
 
 
@@ -25,9 +23,8 @@ def code_of(text: str) -> int:
 
 
 def code_of_label(label: str) -> int:
-    return code_of(
-        next((number for number, words in BOOLEANS.items() if label in words), re.sub(WHOLE_NUMBER, r"\1", label))
-    )
+    as_number = (number for number, words in BOOLEANS.items() if label in words)
+    return code_of(next(as_number, text_without_zero_fraction(label)))
 
 
 def label_code(frame: DataFrame, name: str) -> Column:
@@ -38,10 +35,10 @@ def label_code(frame: DataFrame, name: str) -> Column:
     if isinstance(field.dataType, T.IntegralType | T.BooleanType):
         return F.crc32(values.cast("long").cast("string"))
     text = as_text(values, field.dataType)
-    spelled = F.when(text.endswith("0"), F.regexp_replace(text, WHOLE_NUMBER, "$1"))
+    spelled = F.when(text == "", None)
     for number, words in BOOLEANS.items():
         spelled = spelled.when(text.isin(*words), number)
-    return F.crc32(spelled.when(text != "", text))
+    return F.crc32(spelled.otherwise(without_zero_fraction(text)))
 
 
 def labels_with(frame: DataFrame, name: str, codes: Collection[int]) -> list[str]:

@@ -1,6 +1,6 @@
 """Compute the rows of the windows that have changed since the last refresh."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from operator import call
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ from pyspark.sql import functions as F
 
 from sparkeval.errors import InputError
 from sparkeval.monitoring import alerts
-from sparkeval.monitoring.changes import touched_files
 from sparkeval.monitoring.comparing import compared
 from sparkeval.monitoring.config import OF_ALL_ROWS
 from sparkeval.monitoring.measuring import measured
@@ -21,6 +20,9 @@ from sparkeval.monitoring.survey import Surveyed, candidates, refuse_too_many, s
 from sparkeval.progress import step
 from sparkeval.spark.parallel import in_parallel
 
+# What `touched_files` gives for the scores, and for any labels.
+type Touched = Sequence[set[str] | None]
+
 
 class Refreshed(NamedTuple):
     """Every window as it is now, and the new rows of those that have `changed`. `passed` is about their checks."""
@@ -31,11 +33,11 @@ class Refreshed(NamedTuple):
     passed: bool
 
 
-def refreshed(sources: Sources, reference: Reference, before: MonitorState | None) -> Refreshed:
+def refreshed(sources: Sources, reference: Reference, before: MonitorState | None, touched: Touched) -> Refreshed:
     """With no state from `before`, every window has changed. Raises InputError for anything wrong with the rows."""
     known = before.windows if before else {}
     with step("Finding the windows that changed"):
-        keys = _candidates(sources, before)
+        keys = _candidates(sources, before, touched)
         rows = sources.windows(reference.subject, keys) if keys is None or keys else None
         found = survey(rows.labelled, sources.scored, sources.calendar, sources.labels) if rows else {}
     windows = {key: each for key, each in known.items() if keys is not None and key not in keys} | found
@@ -53,11 +55,10 @@ def refreshed(sources: Sources, reference: Reference, before: MonitorState | Non
         return Refreshed(windows, changed, *_tables(rows, sources, reference))
 
 
-def _candidates(sources: Sources, before: MonitorState | None) -> Collection[int] | None:
+def _candidates(sources: Sources, before: MonitorState | None, touched: Touched) -> Collection[int] | None:
     """The windows that may have changed, or None if any may have."""
     if before is None:
         return None
-    touched = [touched_files(*pair) for pair in zip(before.positions, sources.positions, strict=True)]
     files, label_files = touched[0], touched[1] if sources.config.labels else set()
     if files is None or label_files is None:
         return None

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pandas as pd
 
+from sparkeval.metrics.drift import LEAST_LABELLED
 from sparkeval.report.answer import Finding
 from sparkeval.report.results import Record, Tables, first, records
 from sparkeval.report.wording import counted, figure, interval, joined, metric_name, number, percent
@@ -25,8 +26,9 @@ class MonitorTables:
     def __init__(self, tables: Tables) -> None:
         self.run = first(tables["runs"].reindex(columns=TABLES["runs"].columns))
         self.config = json.loads(self.run["config"])
-        given = {name: tables.get(name, pd.DataFrame()) for name in MONITOR_TABLES}
-        self.tables = {name: rows.reindex(columns=MONITOR_TABLES[name].columns) for name, rows in given.items()}
+        self.tables = {
+            name: tables.get(name, pd.DataFrame(columns=each.columns)) for name, each in MONITOR_TABLES.items()
+        }
         self.starts = sorted(set(self.tables["window_metrics"]["window_start"]), reverse=True)
 
     def called(self, start: pd.Timestamp) -> str:
@@ -41,14 +43,13 @@ class MonitorTables:
         return {row["window_start"]: row for row in records(rows[(rows["metric"] == metric) & rows["value"].notna()])}
 
     def usual(self, metric: str) -> float | None:
-        value: float | None = self.config["reference_metrics"].get(metric, [None])[0]
-        return value
+        return dict(self.run["reference_metrics"] or {}).get(metric)
 
     @cached_property
     def latest_labelled(self) -> pd.Timestamp | None:
         """The latest window that has most of its labels."""
         shares = self.figures("window_metrics", "labelled_share")
-        return max((start for start, row in shares.items() if row["value"] >= 0.5), default=None)
+        return max((start for start, row in shares.items() if row["value"] >= LEAST_LABELLED), default=None)
 
     @cached_property
     def headline(self) -> str:

@@ -1,12 +1,16 @@
 """Users' column names, taken literally: dots, spaces and backticks are part of the name."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
+from decimal import Decimal
 
 from pyspark.sql import Column, DataFrame, functions as F
 from pyspark.sql.types import ArrayType, DataType, DoubleType, FloatType, MapType, StructField, StructType
 
 from sparkeval.errors import InputError, listed, unknown
+
+FRACTION = r"^-?[0-9]{1,18}\.[0-9]{1,18}(E1?[0-9])?$"
 
 
 def quoted(name: str) -> str:
@@ -24,6 +28,18 @@ def as_text(values: Column, kind: DataType) -> Column:
     if isinstance(kind, FloatType | DoubleType):
         values = F.when(values == 0, F.abs(values)).when(~F.isnan(values), values)
     return values.cast("string")
+
+
+def without_zero_fraction(text: Column) -> Column:
+    """`7.0` as `7`, and any other text as it is. pandas turns integers into floats as soon as one is missing."""
+    number = F.when(text.contains(".") & text.rlike(FRACTION), text.try_cast("decimal(38, 18)"))
+    return F.coalesce(F.when(number % 1 == 0, number.cast("decimal(20, 0)").cast("string")), text)
+
+
+def text_without_zero_fraction(text: str) -> str:
+    """What `without_zero_fraction` gives, on the driver."""
+    is_whole = re.fullmatch(FRACTION, text) and abs(Decimal(text)) < 10**20 and Decimal(text) == int(Decimal(text))
+    return str(int(Decimal(text))) if is_whole else text
 
 
 def find(frame: DataFrame, name: str) -> tuple[Column, StructField]:

@@ -18,6 +18,7 @@ ARROW_TYPES = SCALAR_TYPES | {
     "array<string>": pa.list_(pa.string()),
     "array<double>": pa.list_(pa.float64()),
     "map<string,string>": pa.map_(pa.string(), pa.string()),
+    "map<string,double>": pa.map_(pa.string(), pa.float64()),
 }
 
 # Spark ML needs the rest, for the copy of the rows that each fit caches.
