@@ -3,7 +3,9 @@
 import os
 import re
 
-_USER_IN_URL = re.compile(r"(?<=://)(?:[^\s/@:\"']+:[^\s@\"']+|[^\s/@\"']+)@")
+# In Azure's URLs, a plain name before the `@` is the container. After a colon, digits and a slash are a port.
+_AZURE = "(?<!abfs://)(?<!abfss://)(?<!wasb://)(?<!wasbs://)"
+_USER_IN_URL = re.compile(rf"(?<=://)(?:[^\s/@:\"']+:(?!\d{{1,5}}/)[^\s@\"']+|{_AZURE}[^\s/@\"']+)@")
 _URL = re.compile(r"(?i)(?:://|\bjdbc:)[^\s\"']+")
 _SECRET = r"password|passwd|pwd|secret|token|credentials?|signature|(?:secret|access|account|api)[._-]?key(?:[._-]?id)?"
 _VALUE = r"[^\s&;,\"'\\]+"
@@ -18,6 +20,11 @@ def s3_endpoint() -> str | None:
 
 def s3_region() -> str | None:
     return os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+
+
+def own_s3_access() -> tuple[str, str]:
+    """The endpoint and the id of the key that Arrow would use in this process. Either may be empty."""
+    return s3_endpoint() or "", os.environ.get("AWS_ACCESS_KEY_ID", "")
 
 
 def without_secrets(text: str) -> str:

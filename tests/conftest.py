@@ -10,6 +10,7 @@ JVM_OPTIONS = [
     "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -Dspark.sql.codegen.cache.maxEntries=4000",
 ]
 os.environ.setdefault("SPARK_SUBMIT_OPTS", " ".join(JVM_OPTIONS))
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 

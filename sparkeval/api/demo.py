@@ -15,7 +15,7 @@ from sparkeval.spark.frames import from_pandas
 from sparkeval.spark.session import spark_session
 
 
-def demo(lake: str | Path | None = None) -> Result:
+def demo(lake: str | Path | Lake | None = None) -> Result:
     """Write the Wisconsin breast cancer data to the lake, unless it is there, and train the default models on it."""
     config = tomllib.loads(files("sparkeval.api").joinpath("demo.toml").read_text())
     into, name = Lake(lake), config["data"]["source"]

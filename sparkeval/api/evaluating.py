@@ -12,7 +12,7 @@ from sparkeval.api.result import Result
 from sparkeval.evaluation.arguments import Arguments, model_names, parse_arguments
 from sparkeval.evaluation.request import Request
 from sparkeval.evaluation.thresholds import ThresholdRule
-from sparkeval.lake import finished
+from sparkeval.lake import catalog, finished
 from sparkeval.lake.lake import Lake
 from sparkeval.lake.names import new_run_id
 from sparkeval.metrics import Metric
@@ -48,6 +48,7 @@ def evaluate(
     drop_missing: bool = False,
     keep_trained: bool = False,
     lake: str | Path | Lake | None = None,
+    database: str | None = None,
     version: int | None = None,
     timestamp: str | datetime | None = None,
     where: str | None = None,
@@ -67,11 +68,13 @@ def evaluate(
     names the columns whose groups are compared, and `discover` those to search for weak spots.
 
     A source is named as on the command line, and `version`, `timestamp`, `where` and `options` say how to read it.
-    `lake` is where datasets are looked up, and where the result is saved unless `save` names another lake.
+    `lake` is where datasets are looked up, and where the result is saved unless `save` names another lake. Once
+    saved, it also shows in the catalog's `database`.
 
     Returns a `Result` that is already computed. Raises InputError for anything wrong with the arguments or the rows.
     """
-    settings = {name: value for name, value in locals().items() if name not in ("df", "lake")}
+    settings = {name: value for name, value in locals().items() if name not in ("df", "lake", "database")}
+    lake = Lake(lake, database) if database else lake
     started_at, names = datetime.now(UTC), model_names(settings)["models"]
     saved = saved_models(Lake(lake), names) if names else {}
     settings = with_their_settings(settings, saved) if saved else settings
@@ -79,6 +82,8 @@ def evaluate(
     reading = {name: settings[name] for name in ("version", "timestamp", "where", "options")}
     reading |= {"options": options_for(saved, options)} if saved and isinstance(df, str | Path) else {}
     source = read_source(df, lake, **reading, needed=arguments.mentions)
+    if isinstance(lake, Lake):
+        catalog.claim(lake)
     request, (tables, _, read_by) = judged(source, arguments, saved)
     metric = _ranking_metric(request, arguments)
     settings["classes"] = {str(key): name for key, name in arguments.class_columns.items()} or arguments.class_order
@@ -108,10 +113,10 @@ def _ranking_metric(request: Request, arguments: Arguments) -> Metric:
 
 
 def evaluate_and_save(
-    source: str, lake: str | None, *, name: str | None, run_id: str | None, replace: bool, **arguments: Any
+    source: str, lake: Lake, *, name: str | None, run_id: str | None, replace: bool, **arguments: Any
 ) -> Result:
     """`evaluate`, then `save`. A run id that cannot be used is refused before the work is done."""
-    finished.check_run_id(Lake(lake), run_id or new_run_id(""), replace)
+    finished.check_run_id(lake, run_id or new_run_id(""), replace)
     result = evaluate(source, lake=lake, **arguments)
     result.about["name"] = name or result.about["name"]
     result.save(run_id=run_id, replace=replace)

@@ -29,6 +29,7 @@ def ingest(
     table: str,
     lake: Lake | str | Path | None = None,
     *,
+    database: str | None = None,
     mode: str = "create",
     version: int | None = None,
     timestamp: str | datetime | None = None,
@@ -40,7 +41,7 @@ def ingest(
     Raises InputError, leaving the lake as it was, if the source cannot be read or has no rows, if the table exists
     and `mode` is `create`, or if appended rows do not fit it.
     """
-    lake = Lake(lake)
+    lake = Lake(lake, database)
     lake.check_dataset(table, mode)
     loaded = read_source(source, lake, version=version, timestamp=timestamp, where=where, options=options)
     with step(f"Writing {table}"):

@@ -1,14 +1,11 @@
 """The commands that query or maintain an existing lake. Each imports Spark or matplotlib only if it needs them."""
 
-from collections.abc import Collection
 from pathlib import Path
 
 lazy from pyspark.sql import DataFrame
 
-import sparkeval
-from sparkeval import storage
+from sparkeval import storage, tracking
 from sparkeval.errors import InputError
-from sparkeval.lake import finished
 from sparkeval.lake.lake import Lake
 from sparkeval.progress import log
 from sparkeval.tables import MONITOR_TABLES
@@ -17,23 +14,19 @@ lazy from sparkeval.report.monitoring import render_monitor
 
 
 def query(statement: str, lake: Lake) -> DataFrame:
-    rows = lake.sql(sparkeval.spark_session(lake.root), statement)
+    rows = lake.sql(statement)
     if lake.files.is_local and not Path(lake.root).exists():
         log.warning("There is no lake at %s, so its tables are empty. Name yours with --lake.", lake.root)
     return rows
 
 
-def delete(run_ids: Collection[str], lake: Lake) -> None:
-    finished.check_deletable(lake, run_ids)  # Reject an unknown id before Spark starts.
-    lake.delete_runs(sparkeval.spark_session(lake.root), run_ids)
-
-
-def compact(lake: Lake) -> None:
-    lake.compact(sparkeval.spark_session(lake.root))
-
-
-def register(database: str, lake: Lake) -> list[str]:
-    return lake.register(sparkeval.spark_session(lake.root, lasting_catalog=True), database)
+def log_to_mlflow(run_id: str | None, lake: Lake) -> str:
+    """Log a finished run, by default the latest. Returns MLflow's id for it."""
+    tracking.require_mlflow()
+    tables = lake.read_run(run_id, NEEDED)
+    if tables["runs"]["kind"][0] == "monitor":
+        raise InputError(f"{tables['runs']['run_id'][0]!r} is a monitor, and only runs are logged to MLflow.")
+    return tracking.log_run(tables, render(tables), lake.root)
 
 
 def write_report(run_id: str | None, lake: Lake, output: str | None) -> str:

@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame
 from sparkeval.dataset.config_files import Given, beside_config, read_settings, validated
 from sparkeval.errors import InputError, unknown
 from sparkeval.experiment.deployed import SavedModel, saved_models
-from sparkeval.lake import Lake, finished
+from sparkeval.lake import Lake, catalog, finished
 from sparkeval.metrics import METRICS
 from sparkeval.monitoring.changes import located, position, touched_files
 from sparkeval.monitoring.config import MonitorConfig
@@ -26,6 +26,7 @@ from sparkeval.spark.errors import as_input_error
 from sparkeval.spark.frames import result_frame
 from sparkeval.spark.session import spark_session
 from sparkeval.tables import MONITOR_TABLES
+lazy from sparkeval.report.monitoring import monitor_summary_html
 
 
 @dataclass(frozen=True)
@@ -52,17 +53,22 @@ class MonitorResult:
             raise AttributeError(str(unknown("table of a monitor", table, MONITOR_TABLES)))
         return result_frame(spark_session(), table, self.to_pandas(table))
 
+    def _repr_html_(self) -> str:
+        return monitor_summary_html(self.tables)
+
     def __repr__(self) -> str:
         return f"<Monitor {self.name!r}: {len(self.refreshed):,} windows refreshed>"
 
 
-def monitor(config: Given, lake: str | Path | Lake | None = None, *, rebuild: bool = False) -> MonitorResult:
+def monitor(
+    config: Given, lake: str | Path | Lake | None = None, *, database: str | None = None, rebuild: bool = False
+) -> MonitorResult:
     """Refresh the monitor of a config, which is a TOML file or a mapping of the same shape.
 
     Only the windows that have changed are computed, unless `rebuild` is set or the config has changed. A failed check
     raises nothing: see `passed`. Raises InputError, leaving the lake as it was, if the config or the data is invalid.
     """
-    started_at, settings, lake = datetime.now(UTC), _loaded(config), Lake(lake)
+    started_at, settings, lake = datetime.now(UTC), _loaded(config), Lake(lake, database)
     name = settings.name
     model = saved_models(lake, [settings.model])[settings.model] if settings.model else None
     sources = list(filter(None, [settings.data, settings.labels]))
@@ -72,17 +78,22 @@ def monitor(config: Given, lake: str | Path | Lake | None = None, *, rebuild: bo
         stored = lake.read_run(name, MONITOR_TABLES) if finished.finished_at(lake, name) is not None else {}
         if stored and stored["runs"]["kind"][0] != "monitor":
             raise InputError(f"A run is already called {name!r}. Give the monitor another name.")
-        state, positions = read_state(lake.files, name) if stored else None, list(map(position, sources, locations))
+        state, positions = (
+            read_state(lake.files, name) if stored else None,
+            list(map(position, sources, locations, strict=True)),
+        )
         digest, reference_digest = _digests(settings, model)
         is_whole = stored.keys() >= MONITOR_TABLES.keys() and not is_unfinished(lake.files, name)
         before = state if state and state.digest == digest and is_whole and not rebuild else None
-        touched = list(map(touched_files, before.positions, positions)) if before else [None]
+        touched = list(map(touched_files, before.positions, positions, strict=True)) if before else [None]
         if all(files == set() for files in touched):
+            catalog.update(lake, f"The monitor {name!r}")
             return MonitorResult(name, [], True, lake.files.report_path(name), stored)
         reading = Sources(settings, lake, model, positions, cleanup)
         with as_input_error("Cannot watch these rows"):
             earlier = state.reference if state and state.reference_digest == reference_digest else None
             reference = reference_of(reading, earlier)
+            catalog.claim(lake)
             found = refreshed(reading, reference, before if reference is earlier else None, touched)
         constants = {"monitor": name, "model": settings.model or reference.binnings[0].name}
         tables = merged(stored, found, reading.calendar, constants)
@@ -104,6 +115,7 @@ def monitor(config: Given, lake: str | Path | Lake | None = None, *, rebuild: bo
         publish(
             lake, reading.scored.sparkSession, row, tables, after, stored["runs"]["finished_at"][0] if stored else None
         )
+    catalog.update(lake, f"The monitor {name!r}")
     starts = sorted(reading.calendar.span(key)[0] for key in found.changed)
     return MonitorResult(
         name, starts, found.passed, lake.files.report_path(name), tables | {"runs": pd.DataFrame([row])}

@@ -1,4 +1,4 @@
-"""`predict`: score new rows with a model that a run saved."""
+"""`predict` and `load`: score new rows with a model that a run saved."""
 
 from pathlib import Path
 
@@ -6,14 +6,16 @@ from pyspark.sql import DataFrame
 
 from sparkeval import storage
 from sparkeval.evaluation.arguments import MARKS
-from sparkeval.experiment.deployed import SavedModel
+from sparkeval.experiment.deployed import SavedModel, saved_models
 from sparkeval.experiment.novelty import warn_of_novelty
+from sparkeval.experiment.transformer import TrainedModel
 from sparkeval.lake import Lake, delta_log
 from sparkeval.lake.datasets import storable
 from sparkeval.progress import log, step
 from sparkeval.sources.options import ReadOptions
 from sparkeval.sources.reading import Data, read_source
 from sparkeval.spark.errors import as_input_error
+from sparkeval.spark.session import spark_session
 
 
 def predict(
@@ -23,6 +25,7 @@ def predict(
     model: str | None = None,
     into: str | None = None,
     lake: str | Path | Lake | None = None,
+    database: str | None = None,
     mode: str = "create",
     version: int | None = None,
     timestamp: str | None = None,
@@ -36,13 +39,13 @@ def predict(
     With `into`, the rows are also written to that dataset; `mode` is `create`, `append` or `overwrite`. Returns a lazy
     frame. Raises InputError for an unknown run or model, or for a feature that is missing or unreadable.
     """
-    lake = Lake(lake)
+    lake = Lake(lake, database)
     saved = SavedModel.find(lake, run, model)
     if into is not None:
         lake.check_dataset(into, mode)
     options = saved.options(options) if isinstance(source, str | Path) else options
     rows = read_source(source, lake, version=version, timestamp=timestamp, where=where, options=options).frame
-    predictor = saved.load(rows)
+    predictor = saved.load(rows.sparkSession)
     scored = predictor.transform(rows, f"{run}:{saved.name}")
     if not rows.isStreaming:
         with as_input_error("Cannot read these rows"):
@@ -54,6 +57,16 @@ def predict(
             unmarked = _lacking_marks(lake, scored, into) if mode == "append" else []
             lake.write_dataset(storable(scored.drop(*unmarked))[0], into, mode)
     return scored
+
+
+def load(model: str, lake: str | Path | Lake | None = None, *, database: str | None = None) -> TrainedModel:
+    """A saved model, named as `RUN` or `RUN:MODEL`, as a `pyspark.ml` Transformer that adds what `predict` adds.
+
+    It no longer needs the lake: it saves and loads with a Pipeline, and scores streams too. Raises InputError for an
+    unknown run or model.
+    """
+    saved = saved_models(Lake(lake, database), [model])[model]
+    return TrainedModel.of(saved.load(spark_session(saved.lake.root)), f"{saved.run_id}:{saved.name}")
 
 
 def _lacking_marks(lake: Lake, scored: DataFrame, dataset: str) -> list[str]:

@@ -11,13 +11,14 @@ from typing import Any
 import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 
+from sparkeval import tracking
 from sparkeval.errors import InputError, SparkevalError, listed, unknown
-from sparkeval.lake import Lake
+from sparkeval.lake import Lake, catalog
 from sparkeval.lake.names import new_run_id
 from sparkeval.lake.publishing import publishing
 from sparkeval.spark.frames import result_frame
 from sparkeval.spark.parallel import in_parallel
-from sparkeval.storage import write_text
+from sparkeval.storage import read_text, write_text
 from sparkeval.tables import FAIREST_FIRST, TABLES
 lazy from sparkeval.experiment.saved import Predictor
 lazy from sparkeval.report import NEEDED, render, summary_html
@@ -43,6 +44,7 @@ class Result:
         self.about = dict(run)
         self.run_id: str | None = None
         self.report_path: str | None = None
+        self._saved_in: str | None = None
         self._spark, self._tables, self._models, self._lake = spark, dict(tables), models or {}, lake
 
     def __getattr__(self, table: str) -> DataFrame:
@@ -83,13 +85,21 @@ class Result:
         """Whether every check passed."""
         return bool(self.to_pandas("checks")["passed"].all())
 
-    def save(self, lake: Lake | str | Path | None = None, *, run_id: str | None = None, replace: bool = False) -> str:
+    def save(
+        self,
+        lake: Lake | str | Path | None = None,
+        *,
+        database: str | None = None,
+        run_id: str | None = None,
+        replace: bool = False,
+    ) -> str:
         """Write the tables, the report and any models to the lake, and return the run's id.
 
-        `lake` defaults to the one that `evaluate` was given. Raises InputError if the id is unsafe, or if a finished
-        run has it and `replace` is not set.
+        `lake` and `database` default to those that `evaluate` was given. Raises InputError if the id is unsafe, or if
+        a finished run has it and `replace` is not set.
         """
-        into, spark, models = Lake(lake or self._lake), self._spark, self._models
+        into, spark, models = Lake(lake or self._lake, database), self._spark, self._models
+        catalog.claim(into)
         saved_id = new_run_id(self.about["name"]) if run_id is None else run_id
         with ThreadPoolExecutor(1) as pool:
             page = pool.submit(self._page, saved_id)
@@ -97,12 +107,23 @@ class Result:
                 in_parallel(lambda name: models[name].save(spark, files.model_path(saved_id, name)), models, spark)
                 if not page.exception():
                     write_text(files.report_path(saved_id), page.result())
-        self.run_id = saved_id
+        self.run_id, self._saved_in = saved_id, into.root
+        catalog.update(into, f"The run {saved_id}")
         # This is raised only after the run is saved, so that a failed plot does not lose hours of training.
         if error := page.exception():
             raise SparkevalError(f"The run {saved_id} is saved, but its report could not be drawn: {error}") from error
         self.report_path = into.files.report_path(saved_id)
         return saved_id
+
+    def log_to_mlflow(self) -> str:
+        """Log the settings, the metrics, the report and, once it is saved, the run's id. Returns MLflow's id for it.
+
+        Raises InputError if the `mlflow` extra is not installed, and SparkevalError if the server fails.
+        """
+        tables = self.small_tables()
+        return tracking.log_run(
+            tables, read_text(self.report_path) if self.report_path else render(tables), self._saved_in
+        )
 
     def small_tables(self, run_id: str | None = None) -> dict[str, pd.DataFrame]:
         """The tables that reports and plots are drawn from, as pandas frames."""

@@ -10,13 +10,18 @@ from sparkeval.dataset.config_files import Given
 from sparkeval.experiment.config import load_config
 from sparkeval.experiment.evaluating import evaluate_run, require_evaluable, run_tables
 from sparkeval.experiment.training import train
-from sparkeval.lake import Lake, finished
+from sparkeval.lake import Lake, catalog, finished
 from sparkeval.lake.names import new_run_id
 from sparkeval.sources.reading import read_source
 
 
 def run(
-    config: Given, lake: str | Path | Lake | None = None, *, run_id: str | None = None, replace: bool = False
+    config: Given,
+    lake: str | Path | Lake | None = None,
+    *,
+    database: str | None = None,
+    run_id: str | None = None,
+    replace: bool = False,
 ) -> Result:
     """Train and evaluate the models of a config, which is a TOML file or a mapping of the same shape.
 
@@ -24,12 +29,13 @@ def run(
     see `Result.passed`. Raises InputError, leaving the lake as it was, if the config or the data is invalid, or if
     a finished run has `run_id` and `replace` is not set.
     """
-    started_at, settings, lake = datetime.now(UTC), load_config(config), Lake(lake)
+    started_at, settings, lake = datetime.now(UTC), load_config(config), Lake(lake, database)
     data, run_id = settings.data, new_run_id(settings.name) if run_id is None else run_id
     finished.check_run_id(lake, run_id, replace)
     source = read_source(
         data.source, lake, version=data.version, timestamp=data.timestamp, where=data.where, options=data.read
     )
+    catalog.claim(lake)
     with cached_dataset(source.frame, settings, settings.evaluate.slices) as dataset, ExitStack() as cleanup:
         require_evaluable(dataset, settings)
         training = train(dataset, settings)

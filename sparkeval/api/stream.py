@@ -26,7 +26,7 @@ CONFIG = {
 }
 
 
-def demo_monitor(lake: str | Path | None = None) -> MonitorResult:
+def demo_monitor(lake: str | Path | Lake | None = None) -> MonitorResult:
     """Write the stream's two datasets to the lake, unless they are there, and refresh their monitor."""
     into = Lake(lake)
     for name, rows in simulated().items():

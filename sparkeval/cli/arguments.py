@@ -17,7 +17,11 @@ def parser() -> ArgumentParser:
 
     def command(name: str, summary: str, prints: bool = True) -> ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
-        sub.add_argument("--lake", metavar="PATH", help="a folder or s3a:// prefix (default: $SPARKEVAL_LAKE, ./lake)")
+        sub.add_argument("--lake", metavar="PATH", help="a folder or its URL (default: $SPARKEVAL_LAKE, ./lake)")
+        if name != "register":
+            sub.add_argument("--database", metavar="NAME", help="the catalog database that shows the lake's tables")
+        if name in ("run", "evaluate"):
+            sub.add_argument("--mlflow", action="store_true", help="also log the run to MLflow")
         if prints:
             sub.add_argument("--format", choices=("table", "csv", "json"), default="table", help="how to print")
         return sub
@@ -56,6 +60,9 @@ def parser() -> ArgumentParser:
     report = command("report", "write a run's or a monitor's HTML page again", prints=False)
     report.add_argument("run", nargs="?", metavar="RUN", help="default: the latest")
     report.add_argument("--output", metavar="FILE", help="default: reports/RUN.html in the lake")
+
+    mlflow = command("mlflow", "log a finished run to MLflow", prints=False)
+    mlflow.add_argument("run", nargs="?", metavar="RUN", help="default: the latest")
 
     command("runs", "list the finished runs and the monitors")
 

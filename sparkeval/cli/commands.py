@@ -3,8 +3,9 @@
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import sparkeval
@@ -16,6 +17,7 @@ from sparkeval.lake import Lake
 from sparkeval.progress import log
 from sparkeval.sources.options import ReadOptions
 from sparkeval.spark.sql import is_blank, split_sql
+from sparkeval.tracking import require_mlflow
 lazy from sparkeval.api.demo import demo as run_demo
 lazy from sparkeval.api.evaluating import evaluate_and_save
 lazy from sparkeval.api.stream import demo_monitor
@@ -31,22 +33,22 @@ LISTED_COLUMNS = ["run_id", "name", "kind", "finished_at", "source", "best_model
 
 def demo(args: Namespace) -> bool:
     if args.what == "monitor":
-        return print_monitor(demo_monitor(args.lake), args.format)
-    passed = print_results([run_demo(args.lake)], args.format)
+        return print_monitor(demo_monitor(_lake(args)), args.format)
+    passed = print_results([run_demo(_lake(args))], args.format)
     lake = f" --lake {args.lake}" if args.lake else ""
     log.info("Next: sparkeval sql%s \"SELECT model, value FROM metrics WHERE metric = 'f1' AND split = 'test'\"", lake)
     return passed
 
 
 def ingest(args: Namespace) -> None:
-    done = sparkeval.ingest(args.source, args.table, args.lake, mode=args.mode, **_read_arguments(args))
+    done = sparkeval.ingest(args.source, args.table, _lake(args), mode=args.mode, **_read_arguments(args))
     print_rows(["column", "type"], done.columns, args.format)
     if args.format == "table":
         console().print(plain(f"\nWrote {done.rows:,} rows and {len(done.columns):,} columns to {done.path}"))
 
 
 def run(args: Namespace) -> bool:
-    return print_results([sparkeval.run(args.config, args.lake, run_id=args.run_id, replace=args.replace)], args.format)
+    return _finished(partial(sparkeval.run, args.config, _lake(args), run_id=args.run_id, replace=args.replace), args)
 
 
 def evaluate(args: Namespace) -> bool:
@@ -61,27 +63,31 @@ def evaluate(args: Namespace) -> bool:
     arguments |= _read_arguments(args)
     arguments |= {"scores": args.score, "classes": _classes(args), "fair": dict(map(_reference, args.fair))}
     arguments |= _threshold(args) | {"discover": None in args.discover or args.discover}
-    result = evaluate_and_save(args.source, args.lake, checks=args.check, metrics=args.metric, **arguments)
-    return print_results([result], args.format)
+    arguments |= {"checks": args.check, "metrics": args.metric}
+    return _finished(partial(evaluate_and_save, args.source, _lake(args), **arguments), args)
 
 
 def predict(args: Namespace) -> None:
-    arguments = {name: getattr(args, name) for name in ("run", "model", "into", "lake", "mode")}
-    sparkeval.predict(args.source, **arguments, **_read_arguments(args))
-    path = Lake(args.lake).tables.dataset_path(args.into)
+    arguments = {name: getattr(args, name) for name in ("run", "model", "into", "mode")}
+    sparkeval.predict(args.source, lake=(lake := _lake(args)), **arguments, **_read_arguments(args))
+    path = lake.tables.dataset_path(args.into)
     console().print(plain(f"Wrote the scored rows to {path}"), soft_wrap=True)
 
 
 def monitor(args: Namespace) -> bool:
-    return print_monitor(sparkeval.monitor(args.config, args.lake, rebuild=args.rebuild), args.format)
+    return print_monitor(sparkeval.monitor(args.config, _lake(args), rebuild=args.rebuild), args.format)
 
 
 def report(args: Namespace) -> None:
-    print_text(f"{lakes.write_report(args.run, Lake(args.lake), args.output)}\n")
+    print_text(f"{lakes.write_report(args.run, _lake(args), args.output)}\n")
+
+
+def mlflow(args: Namespace) -> None:
+    print_text(f"{lakes.log_to_mlflow(args.run, _lake(args))}\n")
 
 
 def runs(args: Namespace) -> None:
-    lake = Lake(args.lake)
+    lake = _lake(args)
     found = lake.runs()
     if found.empty:
         log.info("The lake %s holds no runs yet. Try: sparkeval demo", lake.root)
@@ -96,7 +102,7 @@ def runs(args: Namespace) -> None:
 
 
 def sql(args: Namespace) -> None:
-    lake = Lake(args.lake)
+    lake = _lake(args)
     for statement in _statements(args.query):
         try:
             print_frame(lakes.query(statement, lake), args.format)
@@ -107,20 +113,34 @@ def sql(args: Namespace) -> None:
 
 
 def studies(args: Namespace) -> bool:
-    return print_results(run_studies(args.folder, args.configs, args.lake, args.only), args.format)
+    return print_results(run_studies(args.folder, args.configs, _lake(args), args.only), args.format)
 
 
 def delete(args: Namespace) -> None:
-    lakes.delete(args.runs, Lake(args.lake))
+    _lake(args).delete_runs(args.runs)
 
 
 def compact(args: Namespace) -> None:
-    lakes.compact(Lake(args.lake))
+    _lake(args).compact()
 
 
 def register(args: Namespace) -> None:
-    for name in lakes.register(args.database, Lake(args.lake)):
+    for name in Lake(args.lake).register(args.database):
         print_text(f"{args.database}.{name}\n")
+
+
+def _lake(args: Namespace) -> Lake:
+    return Lake(args.lake, args.database)
+
+
+def _finished(work: Callable[[], sparkeval.Result], args: Namespace) -> bool:
+    """Do the work and print its result. It is logged to MLflow last, so that a dead server hides nothing."""
+    if args.mlflow:
+        require_mlflow()
+    passed = print_results([result := work()], args.format)
+    if args.mlflow:
+        log.info("Logged to MLflow as %s", result.log_to_mlflow())
+    return passed
 
 
 def _read_arguments(args: Namespace) -> dict[str, Any]:

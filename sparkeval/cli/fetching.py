@@ -2,8 +2,8 @@
 
 import pickle
 from collections.abc import Iterator
+from contextlib import ExitStack
 
-from pyspark import StorageLevel
 from pyspark.sql import DataFrame, functions as F
 
 from sparkeval.cli.formatting import formatted
@@ -11,6 +11,7 @@ from sparkeval.cli.printing import print_blocks, print_rows
 from sparkeval.cli.values import for_arrow, rows_of
 from sparkeval.progress import log
 from sparkeval.spark.errors import as_input_error
+from sparkeval.spark.frames import persist
 from sparkeval.spark.mapreduce import Batches, Emitted, map_partitions, task_keys
 from sparkeval.spark.settings import temporary_settings
 
@@ -47,12 +48,10 @@ def _stream(frame: DataFrame, form: str) -> None:
         for key, batch in zip(task_keys(), filter(len, batches), strict=False):
             yield Emitted(0, {key: formatted(schema.names, rows_of(batch, schema), form)})
 
-    with temporary_settings(frame.sparkSession, STREAMING_SETTINGS):
-        blocks = map_partitions(for_arrow(frame), format_batches).persist(StorageLevel.DISK_ONLY)
-        try:
-            size = blocks.agg(F.sum(F.octet_length("payload"))).collect()[0][0] or 0
-            # The driver fetches a whole partition at a time, so the partitions are made small.
-            small = blocks.repartitionByRange(size // BYTES_PER_FETCH + 1, "key").sortWithinPartitions("key")
-            print_blocks(frame.columns, (pickle.loads(block.payload) for block in small.toLocalIterator()), form)
-        finally:
-            blocks.unpersist()
+    with temporary_settings(frame.sparkSession, STREAMING_SETTINGS), ExitStack() as cleanup:
+        blocks = map_partitions(for_arrow(frame), format_batches)
+        persist(blocks, cleanup)
+        size = blocks.agg(F.sum(F.octet_length("payload"))).collect()[0][0] or 0
+        # The driver fetches a whole partition at a time, so the partitions are made small.
+        small = blocks.repartitionByRange(size // BYTES_PER_FETCH + 1, "key").sortWithinPartitions("key")
+        print_blocks(frame.columns, (pickle.loads(block.payload) for block in small.toLocalIterator()), form)

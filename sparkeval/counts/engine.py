@@ -7,7 +7,6 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from pyspark import StorageLevel
 from pyspark.sql import DataFrame, functions as F
 
 from sparkeval.counts.bundles import Bundling, bundled
@@ -23,6 +22,7 @@ from sparkeval.spark import mapreduce
 from sparkeval.spark.mapreduce import Batches, Emitted, Shuffle, collect_payloads
 from sparkeval.spark.plans import NeedsSpark
 from sparkeval.spark.settings import temporary_settings
+lazy from sparkeval.spark.frames import persist
 
 # With any other byte limit Spark measures the batch after every row, which triples the time to reach Python.
 ENGINE_SETTINGS = {
@@ -93,7 +93,7 @@ class Counted:
 
         reduced = self.shuffle.reduce(self._by_range(TALLIES, *groupings), reducer)
         if effects:
-            self.cleanup.callback(reduced.persist(StorageLevel.DISK_ONLY).unpersist)
+            persist(reduced, self.cleanup)
         results = list(collect_payloads(_streams(reduced, RESULTS)))
         tally = Tally.total(result for result in results if isinstance(result, Tally))
         if tally.needs_spark:
@@ -160,7 +160,7 @@ def count(
         shuffle = cleanup.enter_context(mapreduce.fastest_shuffle(frame, max(each.total for each in ranges)))
         blocks = rows.scanned(partial(_scan, plan, ranges, bundlings), shuffle)
         if reused or plan.kept or bundlings:
-            cleanup.callback(blocks.persist(StorageLevel.DISK_ONLY).unpersist)
+            persist(blocks, cleanup)
         yield Counted(blocks, plan, bundlings, rows.read_by, shuffle, cleanup)
 
 

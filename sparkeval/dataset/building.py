@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 import pandas as pd
+from pyspark import StorageLevel
 from pyspark.sql import Column, DataFrame, functions as F
 from pyspark.sql.types import NumericType, StringType, TimestampType
 
@@ -28,7 +29,7 @@ from sparkeval.ml.features.steps import Feature
 from sparkeval.progress import log, step
 from sparkeval.spark.columns import as_text, find
 from sparkeval.spark.errors import as_input_error
-from sparkeval.spark.frames import cached, release
+from sparkeval.spark.frames import cached, persist, release
 
 
 @contextmanager
@@ -56,8 +57,8 @@ def cached_dataset(source: DataFrame, config: DatasetConfig, asked: AskedSlices 
                     named = named.withColumn(split.CONTENT, F.xxhash64(split.CONTENT, packing.PACKED))
             surveyed = survey(named, features, config)
             frame, classes = _split(named.where(F.col(LABEL_TEXT).isNotNull()), surveyed, source, config)
-        frame, features = frame.persist(), surveyed.features
-        caches.callback(frame.unpersist)
+        persist(frame, caches, StorageLevel.MEMORY_AND_DISK_DESER)
+        features = surveyed.features
         with step("Looking at the features"):
             with as_input_error(unreadable):
                 counts = _class_counts(frame, classes, config)

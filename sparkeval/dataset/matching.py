@@ -4,7 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 
 from pyspark.sql import Column, DataFrame, functions as F, types as T
 
-from sparkeval.dataset.values import SECONDS_A_DAY, as_feature, as_number, is_array, reject_malformed_numbers, stored_as
+from sparkeval.dataset.values import (
+    SECONDS_A_DAY,
+    as_feature,
+    as_number,
+    is_array,
+    malformed_numbers,
+    reject_malformed_numbers,
+    stored_as,
+)
 from sparkeval.errors import InputError
 from sparkeval.ml.features.steps import Feature
 from sparkeval.sources.options import ReadOptions
@@ -36,9 +44,8 @@ def as_in_training(frame: DataFrame, levels: Mapping[Feature, Sequence[str]]) ->
     """Each feature's value. `levels` maps every feature to its known values, which only categories have.
 
     Raises InputError if a column is missing, or has a value that cannot be converted. Only columns whose type has
-    changed are scanned for such values.
+    changed are scanned for such values. In a stream, such a value fails the query.
     """
-    reject_malformed_numbers(frame, list(levels))
     columns, invalid = {}, {}
     for feature, known in levels.items():
         value, field = find(frame, feature.name)
@@ -49,6 +56,13 @@ def as_in_training(frame: DataFrame, levels: Mapping[Feature, Sequence[str]]) ->
         columns[feature] = matched
         if is_invalid is not None:
             invalid[feature] = F.when(is_invalid, value.cast("string"))
+    if frame.isStreaming:
+        for feature, cell in (invalid | malformed_numbers(frame, list(levels))).items():
+            before, after = _complaint(feature)
+            error = F.raise_error(F.concat(F.lit(f"{before}'"), cell.substr(1, 80), F.lit(f"'{after}")))
+            columns[feature] = F.when(cell.isNull(), columns[feature]).otherwise(error)
+        return columns
+    reject_malformed_numbers(frame, list(levels))
     _reject_invalid(frame, invalid)
     return columns
 
@@ -139,8 +153,13 @@ def _reject_invalid(frame: DataFrame, invalid: Mapping[Feature, Column]) -> None
     if row is None:
         return
     feature, example = next((feature, text) for feature, text in zip(invalid, row[0], strict=True) if text is not None)
+    raise InputError(repr(example[:80]).join(_complaint(feature)))
+
+
+def _complaint(feature: Feature) -> tuple[str, str]:
+    """What to say before and after a value that cannot be converted."""
     held, wanted = EXPECTED.get("array" if feature.kind == "array" else feature.stored_as, EXPECTED["number"])
-    raise InputError(
-        f"The column {feature.name!r} held {held} in training, but here it holds {example[:80]!r}. "
-        f"Give {wanted}. If that means a missing value, say so with --missing."
+    return (
+        f"The column {feature.name!r} held {held} in training, but here it holds ",
+        f". Give {wanted}. If that means a missing value, say so with --missing.",
     )

@@ -22,13 +22,20 @@ STORED_AS: dict[StoredAs, tuple[type[T.DataType], ...]] = {
 }
 
 
+def malformed_numbers(frame: DataFrame, features: Sequence[Feature]) -> dict[Feature, Column]:
+    """For each text column that is read as numbers, any cell like `1,5`, which would silently become missing."""
+    found = {each: find(frame, each.name) for each in features if each.kind == "number" and each.was_text}
+    return {
+        feature: F.when(value.rlike(r"\d") & as_number(value, field.dataType).isNull(), value)
+        for feature, (value, field) in found.items()
+        if isinstance(field.dataType, TEXT_TYPES)
+    }
+
+
 def reject_malformed_numbers(frame: DataFrame, features: Sequence[Feature]) -> None:
-    """Raise InputError if a text column read as numbers has a cell like `1,5`, which would silently become missing."""
-    for feature in (each for each in features if each.kind == "number" and each.was_text):
-        value, field = find(frame, feature.name)
-        if not isinstance(field.dataType, TEXT_TYPES):
-            continue
-        if bad := frame.where(value.rlike(r"\d") & as_number(value, field.dataType).isNull()).select(value).first():
+    """Raise InputError if there are any `malformed_numbers`."""
+    for feature, cell in malformed_numbers(frame, features).items():
+        if bad := frame.where(cell.isNotNull()).select(cell).first():
             raise InputError(
                 f"The column {feature.name!r} holds {bad[0]!r}, which is not a number and would count as missing. "
                 "Fix it, or list the column's other words with --missing (in a config, `missing` under [data.read]), "

@@ -13,6 +13,7 @@ from sparkeval.direct.expressions import limits, translated
 from sparkeval.direct.reading import Reader
 from sparkeval.direct.splitting import Part, split
 from sparkeval.direct.types import arrow_type
+from sparkeval.spark import s3
 from sparkeval.spark.mapreduce import Batches, Emitted, Shuffle
 from sparkeval.spark.plans import NeedsSpark, PlainScan, ScannedFile, Term
 
@@ -72,9 +73,6 @@ def _s3_access(scan: PlainScan, files: list[ScannedFile]) -> tuple[str, str] | N
         return None
     if not all(file.uri.startswith(storage.S3) for file in files):
         raise NeedsSpark("the files are neither local nor on S3")
-    settings, buckets = scan.hadoop_settings("fs.s3a."), {file.uri.split("/")[2] for file in files}
-    if any(name.startswith(f"bucket.{bucket}.") for name in settings for bucket in buckets):
-        raise NeedsSpark("the bucket has Hadoop settings of its own")
-    if any(settings.get(name) for name in ("assumed.role.arn", "proxy.host")):
-        raise NeedsSpark("Spark reaches S3 through a role or a proxy")
-    return settings.get("endpoint", ""), settings.get("access.key", "")
+    if not (access := s3.access_in(scan.hadoop_settings(s3.PREFIX), {file.uri.split("/")[2] for file in files})):
+        raise NeedsSpark("Spark reaches the bucket through a role, a proxy or settings of its own")
+    return access

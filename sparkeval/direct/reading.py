@@ -1,6 +1,5 @@
 """What a worker does: read its parts of the files, and give the rows that Spark would have handed to it."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -8,9 +7,10 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import fs
 
 from sparkeval import storage
-from sparkeval.credentials import s3_endpoint
+from sparkeval.credentials import own_s3_access
 from sparkeval.direct.expressions import Limit, Step, applied
 from sparkeval.direct.splitting import Part
 from sparkeval.direct.types import Values, constant, read_as
@@ -61,7 +61,7 @@ class Reader:
         location = storage.from_uri(part.file.uri)
         if self.s3_access not in (None, own_s3_access()):
             raise NeedsSpark("the workers lack Spark's S3 endpoint or keys")
-        system = _s3(self.s3_access) if self.s3_access else storage.file_system(location)[0]
+        system = _s3(self.s3_access) if self.s3_access else fs.LocalFileSystem()
         source = system.open_input_file(location.removeprefix(storage.S3))
         if source.size() != part.file.size:
             raise NeedsSpark("a file has changed since it was listed")
@@ -76,15 +76,10 @@ class Reader:
         return {id: column for id, column in self.stored.items() if column[0] in found}
 
 
-def own_s3_access() -> tuple[str, str]:
-    """The endpoint and the id of the key that Arrow would use in this process. Either may be empty."""
-    return s3_endpoint() or "", os.environ.get("AWS_ACCESS_KEY_ID", "")
-
-
 @cache
 def _s3(access: tuple[str, str]) -> Any:
     """One client for each endpoint and key, so that its connections are used again."""
-    return storage.file_system(storage.S3)[0]
+    return storage.s3_file_system()
 
 
 def _values_per_row(group: pq.RowGroupMetaData, schema: pa.Schema, names: list[str]) -> int:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import pandas as pd
-from pyspark.sql import DataFrame, functions as F
+from pyspark.sql import DataFrame, SparkSession, functions as F
 
 from sparkeval.errors import InputError, listed, unknown
 from sparkeval.evaluation.arguments import DECISIONS, MARKS, SCORED_BY
@@ -95,9 +95,9 @@ class SavedModel:
         raw = {each.name.casefold() for each in levels if each.stored_as is None}
         return ModelOptions(**asdict(given or ReadOptions()), categories=categories, raw=raw)
 
-    def load(self, frame: DataFrame) -> Predictor:
+    def load(self, spark: SparkSession) -> Predictor:
         with step(f"Loading {self.name}"), finished.unchanged(self.lake, self.run):
-            return load_model(frame.sparkSession, self._path)
+            return load_model(spark, self._path)
 
 
 def saved_models(lake: Lake, names: Sequence[str]) -> dict[str, SavedModel]:
@@ -150,7 +150,7 @@ def with_saved_scores(frame: DataFrame, models: Mapping[str, SavedModel]) -> tup
     """The rows with a score column for each model."""
     saved = {}
     for number, (name, model) in enumerate(models.items()):
-        predictor, column = model.load(frame), f"sparkeval_score{number}"
+        predictor, column = model.load(frame.sparkSession), f"sparkeval_score{number}"
         frame = predictor.with_score(frame, column)
         saved[name] = SavedScore(column, predictor.units, predictor.threshold, predictor.classes)
     return frame, saved

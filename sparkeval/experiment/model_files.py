@@ -38,7 +38,7 @@ def stages_in(folder: str) -> Iterator[str]:
         if not any(name.startswith("stage-") for name in sizes(folder)):
             # The first release left stages on the cluster's default file system, at the same path.
             yield literally(folder)
-        elif ":" in folder and literally(folder) != folder and not folder.startswith(storage.S3):
+        elif ":" in folder and literally(folder) != folder and storage.is_local(folder):
             # Hadoop cannot match a pattern that has a colon in it.
             with tempfile.TemporaryDirectory() as scratch:
                 Path(scratch, "model").symlink_to(folder)

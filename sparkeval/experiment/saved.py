@@ -129,6 +129,11 @@ def described(path: str) -> tuple[list[str], dict[Feature, list[str]]]:
     return own["classes"], _levels(_vectors(documents).values())
 
 
+def require_known_format(format: int, model: str) -> None:
+    if format > FORMAT:
+        raise InputError(f"The model {model} was saved by a newer sparkeval. Upgrade to load it.")
+
+
 def _documents(path: str) -> dict[str, Any]:
     """The parsed model.json of a model and of its members, by folder. Every model comes after its members."""
     folder, _, name = path.rstrip("/").rpartition("/")
@@ -138,8 +143,7 @@ def _documents(path: str) -> dict[str, Any]:
         model_path = f"{folder or '.'}/{name}"
         if model_path not in documents:
             document = _document(model_path)
-            if document["format"] > FORMAT:
-                raise InputError(f"The model {path} was saved by a newer sparkeval. Upgrade to load it.")
+            require_known_format(document["format"], path)
             model_files.require(model_path, document.get("files", {}))
             for member in document["members"]:
                 read(member)

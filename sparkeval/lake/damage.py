@@ -2,12 +2,13 @@
 
 import json
 import re
+import time
 from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -74,11 +75,11 @@ def orphaned_runs(location: str) -> set[str]:
 
 
 def _rows_by_run(location: str, files: Iterable[DataFile]) -> Counter[str]:
-    system, folder = storage.file_system(location)
+    open_file = storage.opener(location)
     found: Counter[str] = Counter()
     for file in files:
-        with pq.ParquetFile(f"{folder}/{file.path}", filesystem=system) as rows:
-            for batch in rows.iter_batches(columns=["run_id"]):
+        with open_file(f"{location}/{file.path}") as opened:
+            for batch in pq.ParquetFile(opened).iter_batches(columns=["run_id"]):
                 found.update({each["values"]: each["counts"] for each in batch["run_id"].value_counts().to_pylist()})
     return found
 
@@ -119,13 +120,22 @@ def repair(location: str) -> None:
             if (kind == "json.crc" and version in lost) or (kind == "crc" and version >= lost[0]):
                 storage.remove(f"{location}/_delta_log/{name}")
     for version in lost:
-        actions = [{"commitInfo": {"operation": "LOST"}}, *(definition if version == 0 else [])]
-        storage.write_text(f"{location}/{delta_log.commit_file(version)}", "\n".join(map(json.dumps, actions)) + "\n")
+        _write_commit(location, version, "LOST", definition if version == 0 else [])
     table = delta_log.delta_table(location)
     if table and (gone := delta_log.lost_files(location, delta_log.data_files(table))):
         for file in gone:
             storage.remove(f"{location}/{file.path}")
-        table.repair(post_commithook_properties=delta_log.COMMIT_ONLY)
+        if not storage.needs_spark(location):
+            table.repair(post_commithook_properties=delta_log.COMMIT_ONLY)
+            return
+        removals = [{"remove": {"path": quote(file.path, "/="), "dataChange": True}} for file in gone]
+        _write_commit(location, table.version() + 1, "FSCK", removals)
+
+
+def _write_commit(location: str, version: int, operation: str, actions: list[dict[str, Any]]) -> None:
+    about = {"commitInfo": {"operation": operation, "timestamp": time.time_ns() // 10**6}}
+    lines = (f"{json.dumps(action)}\n" for action in (about, *actions))
+    storage.write_text(f"{location}/{delta_log.commit_file(version)}", "".join(lines))
 
 
 def _protocol_and_metadata(location: str) -> list[dict[str, Any]]:

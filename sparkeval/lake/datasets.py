@@ -64,7 +64,7 @@ def write_dataset(lake: Lake, frame: DataFrame, name: str, mode: str) -> None:
     path = lake.tables.dataset_path(name)
     # Delta does not store a column that has no type.
     untyped = [field.name for field in frame.schema if field.dataType == T.NullType()]
-    frame = frame.withColumns({name: column(name).cast("string") for name in untyped})
+    frame = frame.withColumns({name: column(name).cast("string") for name in untyped}) if untyped else frame
     spark = frame.sparkSession
     require_delta(lake, spark)
     with as_input_error(f"Cannot write the table {name!r}"), lake.files.lock(f"dataset-{name.lower()}"):

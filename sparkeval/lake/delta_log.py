@@ -1,4 +1,4 @@
-"""One Delta table's log and rows, including those of unfinished runs, through delta-rs and with no JVM."""
+"""One Delta table's log and rows, including those of unfinished runs, through delta-rs wherever that can reach them."""
 
 import json
 import re
@@ -16,6 +16,7 @@ from deltalake.exceptions import DeltaError, DeltaProtocolError
 from sparkeval import storage
 from sparkeval.credentials import without_secrets
 from sparkeval.errors import SparkevalError
+from sparkeval.lake.copied_log import CopiedLog
 from sparkeval.lake.names import checked
 
 # Checkpoints are left to `append` and to Spark, which make most commits.
@@ -50,9 +51,11 @@ def delta_table(location: str) -> DeltaTable | None:
 
 def delta_version(location: str, version: int | None) -> DeltaTable:
     """One version of a table through delta-rs. Raises DamagedTable if its log cannot be read that far."""
-    uri, options = _address(location)
     with storage.accessing(location, "read"):
         try:
+            if storage.needs_spark(location):
+                return CopiedLog(location, version)
+            uri, options = _address(location)
             return DeltaTable(uri, version, options)
         except DeltaProtocolError:
             raise
@@ -63,15 +66,17 @@ def delta_version(location: str, version: int | None) -> DeltaTable:
 
 def _address(location: str) -> tuple[str, dict[str, str] | None]:
     """The URI and the storage options that delta-rs needs."""
-    if not location.startswith(storage.S3):
+    if storage.is_local(location):
         return Path(location).as_uri(), None
     return location, {"allow_http": "true"} if storage.is_plain_http() else None
 
 
 def can_write(location: str, table: DeltaTable | None) -> bool:
-    """Whether delta-rs can write a table. Spark does it if the table's owner has given it another format."""
+    """Whether delta-rs can write a table. Spark does it on other stores, or if its owner has changed its format."""
     # With one of these in the path, delta-rs panics as it writes. On a disk, it commits by making a hard link.
-    if {*"[]|"} & {*location} or not (location.startswith(storage.S3) or storage.has_hard_links(location)):
+    if {*"[]|"} & {*location} or (storage.is_local(location) and not storage.has_hard_links(location)):
+        return False
+    if storage.needs_spark(location):
         return False
     return table is None or (table.protocol().min_writer_version <= 2 and not table.metadata().partition_columns)
 
@@ -130,9 +135,12 @@ def run_filter(run_ids: Iterable[str], column: str = "run_id") -> str:
 
 
 def select(table: DeltaTable, columns: str, condition: str = "true") -> pd.DataFrame:
-    with storage.accessing(table.table_uri, "read"):
-        query = QueryBuilder(IN_ORDER).register("t", table)
-        rows: Any = query.execute(f"SELECT {columns} FROM t WHERE {condition}").read_all()
+    if isinstance(table, CopiedLog):
+        rows: Any = table.select(columns, condition)
+    else:
+        with storage.accessing(table.table_uri, "read"):
+            query = QueryBuilder(IN_ORDER).register("t", table)
+            rows = query.execute(f"SELECT {columns} FROM t WHERE {condition}").read_all()
     # The query engine gives text as string views, which pandas cannot take inside a list or a map.
     stored = pa.schema(table.schema().to_arrow())
     plain = pa.table(rows).cast(pa.schema(map(stored.field, rows.column_names)))

@@ -25,7 +25,7 @@ class FileStore:
 
     @property
     def is_local(self) -> bool:
-        return not self.root.startswith(storage.S3)
+        return storage.is_local(self.root)
 
     def models_path(self, run_id: str) -> str:
         return f"{self.root}/models/{checked('run id', run_id)}"
@@ -58,16 +58,16 @@ class FileStore:
     def require_writable(self) -> None:
         """Raise SparkevalError now, rather than after the work is done."""
         if not self.is_local:
-            # Only a write shows that the bucket is there and that these keys may write to it.
+            # Only a write shows that the store is there and that these credentials may write to it.
             storage.write_text(f"{self.root}/.writable", "")
         elif not os.access(self.nearest_existing(), os.W_OK):
             raise SparkevalError(f"Cannot write to {self.root}: it is read-only. Fix that, or name another lake.")
 
     @contextmanager
     def lock(self, part: str = "results") -> Iterator[Callable[[], None]]:
-        """Hold the write lock on a part of the lake. Delta alone does not exclude other writers, on a disk or on S3.
+        """Hold the write lock on a part of the lake. Delta alone does not exclude other writers.
 
-        The OS releases the file lock if its process dies. On S3 it covers this machine, and a lease covers the others.
+        The OS releases the file lock if its process dies. On a remote store, a lease covers the other machines.
         Yields a function that raises if the lease was lost. Call it before any step that cannot be undone.
         """
         if self.is_local:

@@ -1,6 +1,8 @@
 """The lake's public methods. Spark is imported only where it is used, so that listing runs is fast."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import wraps
+from typing import Any
 
 import pandas as pd
 lazy from pyspark.sql import DataFrame, SparkSession
@@ -9,24 +11,42 @@ from sparkeval.errors import InputError, unknown
 from sparkeval.lake import delta_log, finished
 from sparkeval.lake.stores import Stores
 from sparkeval.tables import MONITOR_TABLES, SCHEMAS
+lazy from sparkeval.lake import catalog
 lazy from sparkeval.lake.datasets import write_dataset
-lazy from sparkeval.lake.querying import register, sql
+lazy from sparkeval.lake.querying import sql
 lazy from sparkeval.lake.removing import compact, delete_runs
+lazy from sparkeval.spark.session import keep_the_catalog, spark_session
 
 MODES = ("create", "append", "overwrite")
 
 
-class Lake(Stores):
-    """A local folder or an `s3a://` prefix that holds datasets, result tables, models and reports.
+def _also_with_the_session_first[**Arguments, Output](
+    method: Callable[Arguments, Output],
+) -> Callable[Arguments, Output]:
+    """`lake.sql(spark, query)` is the same as `lake.sql(query, spark=spark)`."""
 
-    The path defaults to `SPARKEVAL_LAKE`, and then to `./lake`. Creating a `Lake` writes nothing.
+    @wraps(method)
+    def either(*given: Any, **named: Any) -> Output:
+        if len(given) > 1 and type(given[1]).__name__ == "SparkSession":
+            given, named = (given[0], *given[2:]), named | {"spark": given[1]}
+        return method(*given, **named)
+
+    return either
+
+
+class Lake(Stores):
+    """A folder, on any storage that Spark reaches, that holds datasets, result tables, models and reports.
+
+    With a `database`, whatever is written also shows as tables in that database of Spark's catalog. The path defaults
+    to `SPARKEVAL_LAKE`, then to the lake that the database shows, and then to `./lake`. Creating one writes nothing.
+    A method that takes `spark` uses the running session by default, or starts one.
     """
 
     def runs(self) -> pd.DataFrame:
         """Every finished run and monitor, newest first. Every method raises SparkevalError for a damaged table."""
         return finished.snapshot(self, columns="*").runs
 
-    def read_run(self, run_id: str | None, tables: Collection[str] = ()) -> dict[str, pd.DataFrame]:
+    def read_run(self, run_id: str | None = None, tables: Collection[str] = ()) -> dict[str, pd.DataFrame]:
         """A run's or a monitor's rows by table: `runs`, and each of `tables` that it wrote to. None is the latest."""
         found = finished.snapshot(self, tables, "*")
         if found.runs.empty:
@@ -59,20 +79,29 @@ class Lake(Stores):
     def write_dataset(self, frame: DataFrame, name: str, mode: str = "create") -> None:
         """Write `datasets/NAME`. Raises InputError as `check_dataset` does, or if appended rows do not fit."""
         self.check_dataset(name, mode)
+        catalog.claim(self, [name])
         write_dataset(self, frame, name, mode)
+        catalog.update(self, f"The dataset {name!r}", name)
 
-    def sql(self, spark: SparkSession, query: str) -> DataFrame:
+    @_also_with_the_session_first
+    def sql(self, query: str, *, spark: SparkSession | None = None) -> DataFrame:
         """Run Spark SQL. The tables that it names become temporary views. Raises InputError for a bad query."""
-        return sql(self, spark, query)
+        return sql(self, spark or spark_session(self.root), query)
 
-    def register(self, spark: SparkSession, database: str) -> list[str]:
+    @_also_with_the_session_first
+    def register(self, database: str, *, spark: SparkSession | None = None) -> list[str]:
         """Create a permanent view of each table in a database of the session's catalog. Returns the views' names."""
-        return register(self, spark, database)
+        keep_the_catalog()
+        return catalog.register(self, spark or spark_session(self.root), database)
 
-    def delete_runs(self, spark: SparkSession, run_ids: Collection[str]) -> None:
+    @_also_with_the_session_first
+    def delete_runs(self, run_ids: str | Collection[str], *, spark: SparkSession | None = None) -> None:
         """Remove these runs' rows, models and reports. Raises InputError, removing nothing, for an unknown id."""
-        delete_runs(self, spark, run_ids)
+        run_ids = [run_ids] if isinstance(run_ids, str) else run_ids
+        finished.check_deletable(self, run_ids)
+        delete_runs(self, spark or spark_session(self.root), run_ids)
 
-    def compact(self, spark: SparkSession) -> None:
+    @_also_with_the_session_first
+    def compact(self, *, spark: SparkSession | None = None) -> None:
         """Remove what killed jobs left behind, merge small files, and delete files that have been unused for a week."""
-        compact(self, spark)
+        compact(self, spark or spark_session(self.root))

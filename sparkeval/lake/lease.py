@@ -1,22 +1,20 @@
-"""A lock on S3: one object that changes only by conditional writes, and that its holder keeps rewriting."""
+"""A lock on a remote store, which needs only that a file cannot be created twice.
+
+The lock is a folder of numbered files, and the highest number is its state: held if odd, and free if even. Taking,
+renewing and releasing it each create a higher number, so that of two jobs that saw the same state only one succeeds.
+"""
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from secrets import token_hex
 from typing import Self
 
-from obstore.exceptions import AlreadyExistsError, BaseError, PreconditionError
-from obstore.store import S3Store
-
 from sparkeval import storage
-from sparkeval.credentials import s3_region
 from sparkeval.errors import SparkevalError
 from sparkeval.progress import step
 
 WAITING = "Waiting for another job to finish writing"
-FREE = "free"
 # In seconds. A waiting job measures the time since the last renewal on its own clock, so clocks need not agree.
 POLL_EVERY = 0.5
 RENEW_EVERY = 3.0
@@ -27,17 +25,13 @@ class Lease:
     """Held within a `with` block. Leaving the block raises SparkevalError if another job took the lease meanwhile."""
 
     def __init__(self, location: str) -> None:
-        bucket, _, self._key = location.removeprefix(storage.S3).partition("/")
-        region = s3_region() or "us-east-1"
-        self._store = S3Store(bucket, region=region, client_options={"allow_http": storage.is_plain_http()})
-        self._location, self._holder = location, token_hex(16)
-        self._tag: str | None = None
+        self._location, self._holder, self._number = location, token_hex(16), 0
         self._renewing, self._released = threading.Lock(), threading.Event()
         self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
 
     def __enter__(self) -> Self:
-        holder, tag = self._read()
-        if holder != FREE or not self._write(self._holder, tag):
+        state = max(self._numbers())
+        if state % 2 or not self._advance(state + 1):
             with step(WAITING):
                 self._wait_and_take()
         self._renewer.start()
@@ -49,13 +43,13 @@ class Lease:
         if failure is None:
             self.renew()
         # A lease that cannot be released expires by itself.
-        with suppress(OSError):
-            self._write(FREE, self._tag)
+        with suppress(Exception):
+            storage.create(f"{self._location}/{self._number + 1}", "")
 
     def renew(self) -> None:
         """Extend the lease by `DEAD_AFTER` seconds. Raises SparkevalError if another job has taken it."""
         with self._renewing:
-            if not self._write(self._holder, self._tag):
+            if not self._advance(self._number + 2):
                 raise SparkevalError(
                     f"This job was paused or cut off for over {DEAD_AFTER:.0f} s, so another took its turn to write "
                     f"({self._location}). Run the command again."
@@ -64,43 +58,39 @@ class Lease:
     def _keep_renewing(self) -> None:
         while not self._released.wait(RENEW_EVERY):
             # A lost lease is reported by the job's own next call to `renew`.
-            with suppress(SparkevalError, OSError):
+            with suppress(Exception):
                 self.renew()
 
     def _wait_and_take(self) -> None:
         seen, since = None, time.monotonic()
         while True:
-            asked = time.monotonic()
-            holder, tag = self._read()
-            if tag != seen:
-                seen, since = tag, time.monotonic()
-            if (holder == FREE or asked - since > DEAD_AFTER) and self._write(self._holder, tag):
+            asked, state = time.monotonic(), max(self._numbers())
+            if state != seen:
+                seen, since = state, time.monotonic()
+            if (state % 2 == 0 or asked - since > DEAD_AFTER) and self._advance(state + 1 + state % 2):
                 return
             time.sleep(POLL_EVERY)
 
-    def _read(self) -> tuple[str, str | None]:
-        """The lease's holder, and the object's ETag."""
-        with _as_os_error(), suppress(FileNotFoundError):
-            found = self._store.get(self._key)
-            tag = found.meta["e_tag"]
-            return bytes(found.bytes()).decode().partition(" ")[0], tag
-        return FREE, None
+    def _numbers(self) -> list[int]:
+        return [0, *(int(name) for name in storage.names_in(self._location) if name.isdecimal())]
 
-    def _write(self, holder: str, tag: str | None) -> bool:
-        """Write the holder if the object still has this ETag. Returns whether that succeeded."""
-        # An ETag is a hash of the content, which must therefore never repeat.
-        content = f"{holder} {token_hex(16)}".encode()
-        with _as_os_error(), suppress(AlreadyExistsError, PreconditionError):
-            self._tag = self._store.put(self._key, content, mode={"e_tag": tag} if tag else "create")["e_tag"]
-            return True
-        # An earlier write of ours may have succeeded although its response was lost.
-        found, newer = self._read()
-        return found == self._holder and newer != tag and self._write(holder, newer)
-
-
-@contextmanager
-def _as_os_error() -> Iterator[None]:
-    try:
-        yield
-    except BaseError as error:
-        raise OSError(str(error).partition("\n")[0]) from error
+    def _advance(self, number: int) -> bool:
+        """Try to make this number the state. Returns whether it now is, and this job was the one that created it."""
+        file = f"{self._location}/{number}"
+        try:
+            storage.create(file, self._holder)
+            # The content decides, since a write may succeed although its response is lost.
+            if storage.read_text(file) != self._holder:
+                return False
+        except SparkevalError:
+            if max(self._numbers()) > number:
+                return False
+            raise
+        # A job that was paused may have created a number that has been used and removed since.
+        if max(numbers := self._numbers()) > number:
+            return False
+        self._number = number
+        for old in numbers[1:]:
+            if old < number:
+                storage.remove(f"{self._location}/{old}")
+        return True

@@ -21,7 +21,6 @@ COMPACTION_SETTINGS = {
 
 
 def delete_runs(lake: Stores, spark: SparkSession, run_ids: Collection[str]) -> None:
-    finished.check_deletable(lake, run_ids)
     require_delta(lake, spark)
     with replacing.write_lock(lake), delta_defaults(spark), step("Deleting"):
         erase(lake, spark, run_ids)

@@ -7,8 +7,11 @@ from pathlib import Path
 from sparkeval import storage
 from sparkeval.errors import InputError
 from sparkeval.lake.file_store import FileStore
+from sparkeval.lake.names import checked
 from sparkeval.lake.table_store import TableStore
 from sparkeval.spark.parallel import in_parallel
+lazy from sparkeval.lake.catalog import lake_of
+lazy from sparkeval.spark.session import keep_the_catalog
 
 # Tables are read and written this many at a time.
 TABLE_THREADS = 6
@@ -17,9 +20,14 @@ TABLE_THREADS = 6
 class Stores:
     """The base of `Lake`, which this package's functions take. `Lake` adds the methods that users call."""
 
-    def __init__(self, path: str | Path | Stores | None = None) -> None:
-        given = path.root if isinstance(path, Stores) else path
-        self.root: str = storage.absolute(given or os.environ.get("SPARKEVAL_LAKE") or "lake")
+    def __init__(self, path: str | Path | Stores | None = None, database: str | None = None) -> None:
+        if isinstance(path, Stores):
+            database, path = database or path.database, path.root
+        self.database: str | None = database and checked("database name", database)
+        if database:
+            keep_the_catalog()
+        given = path or os.environ.get("SPARKEVAL_LAKE") or (database and lake_of(database))
+        self.root: str = storage.absolute(given or "lake")
         self.tables, self.files = TableStore(self.root), FileStore(self.root)
         if self.files.is_local and not (nearest := self.files.nearest_existing()).is_dir():
             raise InputError(f"A lake is a folder, and {nearest} is a file. Name another lake.")

@@ -11,7 +11,7 @@ lazy from pyspark.sql import DataFrame, SparkSession, functions as F
 from sparkeval import storage
 from sparkeval.errors import unknown
 from sparkeval.lake import delta_log
-from sparkeval.lake.names import checked
+from sparkeval.lake.names import SAFE_NAME, checked, sql_name
 from sparkeval.tables import SCHEMAS
 lazy from sparkeval.lake.writing import execute, in_sql
 lazy from sparkeval.spark.frames import result_frame, result_rows
@@ -46,6 +46,10 @@ class TableStore:
 
     def datasets(self) -> list[str]:
         return [name for name in storage.names_in(f"{self.root}/datasets") if name[0].isalnum()]
+
+    def datasets_in_sql(self) -> dict[str, str]:
+        """Each dataset's path, by its name in SQL."""
+        return {sql_name(name): self.dataset_path(name) for name in filter(SAFE_NAME.fullmatch, self.datasets())}
 
     def read(self, spark: SparkSession, table: str, version: int | None = None) -> DataFrame:
         """Every row of a result table, those of unfinished runs included."""

@@ -3,10 +3,11 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from secrets import token_hex
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import Row, SparkSession
+from pyspark.sql import DataFrame, Row, SparkSession
 
 from sparkeval import storage
 from sparkeval.lake.stores import Stores
@@ -27,9 +28,22 @@ def in_sql(location: str) -> str:
     return f"delta.{quoted(storage.for_spark(location))}"
 
 
+def planned(spark: SparkSession, statement: str) -> DataFrame:
+    """Like `spark.sql`, but `${...}` is plain text."""
+    if "${" not in statement:
+        return spark.sql(statement)
+    with temporary_settings(spark, NO_SUBSTITUTION, required=True):
+        rows = spark.sql(statement)
+        if not rows.columns:
+            return rows
+        # Spark Connect parses a query again at each use of its frame, and a view only once.
+        view = f"sparkeval_query_{token_hex(8)}"
+        rows.createTempView(view)
+    return spark.table(view)
+
+
 def execute(spark: SparkSession, statement: str) -> list[Row]:
-    with temporary_settings(spark, NO_SUBSTITUTION):
-        return spark.sql(statement).collect()
+    return planned(spark, statement).collect()
 
 
 def require_delta(lake: Stores, spark: SparkSession) -> None:

@@ -83,7 +83,8 @@ class StageFolder:
 def _saved_name(stage: object) -> str:
     """The class path to save. For sparkeval's stages it does not depend on the module, so that modules can move."""
     module = type(stage).__module__
-    return f"{'sparkeval.ml' if module.startswith('sparkeval.ml.') else module}.{type(stage).__name__}"
+    public = next((package for package in ("sparkeval.ml", "sparkeval") if module.startswith(f"{package}.")), module)
+    return f"{public}.{type(stage).__name__}"
 
 
 class _Writer(MLWriter):

@@ -45,9 +45,7 @@ def position(config: SourceConfig, location: Location) -> Position:
         return Position(location.folder, version, None if is_moving else _commit_digest(location.folder, version))
     if is_moving or not location.files:
         return Position(location.name, None, None)
-    system, _ = storage.file_system(location.folder)
-    with storage.accessing(location.name, "read"):
-        found = system.get_file_info([file.removeprefix(storage.S3) for file in location.files])
+    found = storage.infos_of(location.files)
     return Position(location.name, None, _digest(sorted((each.path, each.size, each.mtime_ns) for each in found)))
 
 

@@ -11,7 +11,7 @@ from sparkeval.metrics.intervals import FEWEST_ROWS
 from sparkeval.monitoring.changes import located, position
 from sparkeval.monitoring.config import ReferenceConfig
 from sparkeval.monitoring.labels import HAS_TWO_LABELS, LABEL_CODE, label_code
-from sparkeval.monitoring.reading import MOST_BROADCAST_IDS, Sources
+from sparkeval.monitoring.reading import Sources
 from sparkeval.monitoring.reference import Reference, frozen
 from sparkeval.monitoring.settling import first_subject, with_observed
 from sparkeval.monitoring.subject import LABEL, MODEL_SCORE, SCORE, Subject
@@ -61,8 +61,7 @@ def _named_rows(
     rows = sources.narrowed(frame, subject, [], labels)
     if labels is None:
         return frame, frame, rows
-    rows = sources.kept(rows)
-    return frame, None, labels.joined(rows, rows.count() <= MOST_BROADCAST_IDS)
+    return frame, None, labels.joined(sources.kept(rows), are_cached=True)
 
 
 def _rows_of_run(sources: Sources, model: SavedModel, subject: Subject) -> tuple[DataFrame, DataFrame]:

@@ -15,6 +15,8 @@ LABEL_CODE, HAS_TWO_LABELS, LABEL_FILE = "label_code", "has_two_labels", "label_
 FILE = "sparkeval_file"
 # Late labels often change type, so neither these spellings nor a zero fraction make a difference.
 BOOLEANS = {"1": ("true", "True", "TRUE"), "0": ("false", "False", "FALSE")}
+# Up to this many ids are sent to every task, where that saves shuffling a large table.
+MOST_BROADCAST_IDS = 3_000_000
 
 
 def code_of(text: str) -> int:
@@ -65,22 +67,33 @@ class LateLabels:
         """A frame's columns to join on."""
         return [find(frame, name)[0].alias(key) for name, key in zip(self.config.on, self.key_names, strict=True)]
 
-    def joined(self, rows: DataFrame, are_few: bool) -> DataFrame:
+    def joined(self, rows: DataFrame, are_cached: bool) -> DataFrame:
         """The rows, which have their `keys`, with LABEL_CODE, HAS_TWO_LABELS, and a LABEL_FILE that has their label.
 
-        If they `are_few`, their ids are sent to the labels, so that the other labels are not shuffled.
+        If they `are_cached`, the other rows' labels are left out first, so that those are not shuffled.
         """
         code, names = F.col(LABEL_CODE), self.key_names
         known = self.rows.select(
             *self.keys(self.rows), label_code(self.rows, self.label).alias(LABEL_CODE), FILE
         ).dropna()
-        known = known.join(F.broadcast(rows.select(*names)), names, "semi") if are_few else known
+        known = self.matching(known, rows) if are_cached else known
         figures = (
             F.min(code).alias(LABEL_CODE),
             (F.min(code) < F.max(code)).alias(HAS_TWO_LABELS),
             F.min(FILE).alias(LABEL_FILE),
         )
         return rows.join(known.groupBy(*names).agg(*figures).hint("shuffle_hash"), names, "left")
+
+    def matching(self, frame: DataFrame, others: DataFrame) -> DataFrame:
+        """The frame's rows whose `keys` are also those of one of the `others`, which are read twice."""
+        names, others = self.key_names, others.select(*self.key_names)
+        found = others.agg(F.count("*"), *(F.array(F.min(name), F.max(name)) for name in names)).collect()[0]
+        for name, ends in zip(names, found[1:], strict=True):
+            # Where ids grow with time, this lets Delta skip most of the files. Types that differ may sort differently.
+            kinds = frame.schema[name].dataType, others.schema[name].dataType
+            if all(isinstance(kind, T.IntegralType) for kind in kinds) or all(kind == T.StringType() for kind in kinds):
+                frame, others = (each.where(F.col(name).between(*ends)) for each in (frame, others))
+        return frame.join(F.broadcast(others) if found[0] <= MOST_BROADCAST_IDS else others, names, "semi")
 
     def conflict(self, joined: DataFrame) -> InputError:
         """The error that shows some ids that have two labels."""

@@ -23,9 +23,6 @@ from sparkeval.sources.reading import read_source
 from sparkeval.spark.errors import as_input_error
 from sparkeval.spark.frames import cached, release
 
-# Up to this many ids are sent to every task, where that saves shuffling a large table.
-MOST_BROADCAST_IDS = 3_000_000
-
 
 class WindowRows(NamedTuple):
     """Some windows' rows: `labelled` with their labels, slices and a hash of their features, and `wide` with those."""
@@ -83,7 +80,7 @@ class Sources:
         hashed = F.xxhash64(F.lit(0), *features, *(each.isNull() for each in features))
         narrow = wide.withColumn(FEATURES_HASH, hashed).drop(*features)
         if self.labels:
-            narrow = self.labels.joined(narrow, keys is not None and wide.count() <= MOST_BROADCAST_IDS)
+            narrow = self.labels.joined(narrow, are_cached=keys is not None)
         return WindowRows(self.kept(narrow.withColumn(LABEL, subject.class_index())), wide, slices)
 
     def narrowed(
@@ -98,7 +95,7 @@ class Sources:
         """The rows with the saved model's probabilities, if they lack scores of their own."""
         if subject.scores != [MODEL_SCORE] or not self.model:
             return frame
-        predictor = self.model.load(frame)
+        predictor = self.model.load(frame.sparkSession)
         scored = predictor.with_score(frame, MODEL_SCORE)
         return scored.withColumn(MODEL_SCORE, positive_probability(F.col(MODEL_SCORE), predictor.units))
 

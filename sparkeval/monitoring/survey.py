@@ -1,6 +1,7 @@
 """Find the windows that may have changed, and take a fingerprint of each one's rows."""
 
 from collections.abc import Collection, Mapping
+from functools import reduce
 from typing import NamedTuple
 
 from pyspark.sql import DataFrame, functions as F
@@ -8,7 +9,6 @@ from pyspark.sql import DataFrame, functions as F
 from sparkeval.errors import InputError
 from sparkeval.evaluation.labels import MOST_CLASSES
 from sparkeval.monitoring.labels import FILE, HAS_TWO_LABELS, LABEL_CODE, LABEL_FILE, LateLabels, code_of
-from sparkeval.monitoring.reading import MOST_BROADCAST_IDS
 from sparkeval.monitoring.subject import WINDOW
 from sparkeval.monitoring.windows import MOST_WINDOWS, Calendar
 from sparkeval.spark.columns import find
@@ -37,16 +37,15 @@ def candidates(
         for key, each in known.items()
         if files.intersection(each.files) or label_files.intersection(each.label_files)
     }
-    parts = [scored.where(F.col(FILE).isin(*files))] if files else []
+    window = calendar.key(scored).alias(WINDOW)
+    parts = [scored.where(F.col(FILE).isin(*files)).select(window)] if files else []
     if labels and label_files:
         arrived = labels.rows.where(F.col(FILE).isin(*label_files)).select(*labels.keys(labels.rows))
-        arrived = F.broadcast(arrived) if arrived.count() <= MOST_BROADCAST_IDS else arrived
-        own = [key == arrived[name] for key, name in zip(labels.keys(scored), labels.key_names, strict=True)]
-        parts.append(scored.join(arrived, own, "semi"))
-    for part in parts:
-        keys = [key for (key,) in part.select(calendar.key(scored)).distinct().head(MOST_WINDOWS + 2)]
+        parts.append(labels.matching(scored.select(window, *labels.keys(scored)), arrived).select(WINDOW))
+    if parts:
+        keys = [key for (key,) in reduce(DataFrame.union, parts).distinct().head(MOST_WINDOWS + 2)]
         if None in keys:
-            raise _missing_time(part, calendar)
+            raise _missing_time(scored, calendar)
         found.update(keys)
     return found
 

@@ -13,7 +13,7 @@ from sparkeval.report.results import Record, Tables, first, records
 from sparkeval.report.wording import counted, figure, interval, joined, metric_name, number, percent
 from sparkeval.tables import MONITOR_TABLES, TABLES
 lazy from sparkeval.report.blocks import THIRD, Cell, Columns, Section, chart, estimate_cell, height_for, table, words
-lazy from sparkeval.report.page import page_of
+lazy from sparkeval.report.page import fragment_of, page_of
 lazy from sparkeval.report.plots import trends
 
 TRENDS = ("roc_auc", "roc_auc_macro", "accuracy", "precision", "recall", "f1_macro", "prevalence")
@@ -65,6 +65,11 @@ def render_monitor(tables: Tables) -> str:
     monitor = MonitorTables(tables)
     sections = [_alerts(monitor), _trends(monitor), _drift(monitor), _windows(monitor)]
     return page_of(monitor.run, monitor_findings(monitor), sections)
+
+
+def monitor_summary_html(tables: Tables) -> str:
+    """The findings, as a fragment for a notebook."""
+    return fragment_of(monitor_findings(MonitorTables(tables)))
 
 
 def _latest(monitor: MonitorTables) -> Finding:

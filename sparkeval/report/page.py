@@ -35,4 +35,8 @@ def page_of(run: Record, findings: Sequence[Finding], sections: Sequence[Section
 def summary_html(tables: Tables) -> str:
     """The findings and the leaderboard, as a fragment for a notebook."""
     results = RunTables.of(tables)
-    return _templates.get_template("summary.html").render(findings=with_decision(results), standings=standings(results))
+    return fragment_of(with_decision(results), standings(results))
+
+
+def fragment_of(findings: Sequence[Finding], leaderboard: object = None) -> str:
+    return _templates.get_template("summary.html").render(findings=findings, standings=leaderboard)

@@ -1,6 +1,5 @@
 """Delta and catalog tables, pinned to one version so that later writes change nothing."""
 
-import os
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
@@ -16,11 +15,10 @@ from sparkeval.sources.locating import not_found
 from sparkeval.sources.options import ReadOptions
 from sparkeval.sources.source import Location, Source
 from sparkeval.spark import private
+from sparkeval.spark.session import is_configured
 from sparkeval.spark.settings import temporary_settings
 
 ANY_AGE = {"spark.databricks.delta.vacuum.enforceTimeTravelWithinDeletedFileRetentionDuration": "false"}
-# Where any of these is set, Spark may have been given a catalog with tables in it.
-SPARK_VARIABLES = ("SPARK_REMOTE", "SPARK_CONF_DIR", "HADOOP_CONF_DIR", "PYSPARK_GATEWAY_PORT", "PYSPARK_SUBMIT_ARGS")
 
 
 def read_delta(location: Location, options: ReadOptions) -> Source:
@@ -34,7 +32,8 @@ def read_delta(location: Location, options: ReadOptions) -> Source:
 def read_catalog_table(location: Location, options: ReadOptions) -> Source:
     """Like `read_delta`, for a catalog table. A view, or a table in another format, has no version."""
     name = location.name
-    if not _may_have_a_catalog() or not (spark := location.spark()).catalog.tableExists(name):
+    may_have_a_catalog = is_configured() or private.running_session() is not None
+    if not may_have_a_catalog or not (spark := location.spark()).catalog.tableExists(name):
         raise not_found(name, Stores(location.lake))
     described = spark.sql(f"DESCRIBE EXTENDED {name}").collect()
     if not any(row[0] == "Provider" and row[1].lower() == "delta" for row in described):
@@ -46,11 +45,6 @@ def read_catalog_table(location: Location, options: ReadOptions) -> Source:
     return Source(_load(spark, partial(reader.table, name), name, version, latest), version=version)
 
 
-def _may_have_a_catalog() -> bool:
-    is_configured = any(map(os.environ.get, SPARK_VARIABLES)) or (private.spark_home() / "conf").exists()
-    return is_configured or private.running_session() is not None
-
-
 def _load(spark: SparkSession, read: Callable[[], DataFrame], name: str, version: int, latest: int) -> DataFrame:
     """Read a version if its files still exist. Delta itself refuses any that is old enough to have been vacuumed."""
     if version == latest:
@@ -58,15 +52,13 @@ def _load(spark: SparkSession, read: Callable[[], DataFrame], name: str, version
     with temporary_settings(spark, ANY_AGE):
         frame = read()
         files = [storage.from_uri(uri) for uri in frame.inputFiles()]
-    if reachable := [file for file in files if file.startswith(("/", storage.S3))]:
-        system, _ = storage.file_system(reachable[0])
-        with storage.accessing(name, "read"):
-            found = system.get_file_info([file.removeprefix(storage.S3) for file in reachable])
-        if gone := sum(not each.is_file for each in found):
-            raise InputError(
-                f"Version {version} of {name} can no longer be read: {gone:,} of its {len(files):,} data files have "
-                f"been removed, as VACUUM does. Read a later version (the latest is {latest}), or restore the files."
-            )
+    # A Connect client may not see the files of a catalog's table.
+    found = storage.infos_of(files) if private.reaches_jvm(spark) or "/" in name else []
+    if gone := sum(not each.is_file for each in found):
+        raise InputError(
+            f"Version {version} of {name} can no longer be read: {gone:,} of its {len(files):,} data files have "
+            f"been removed, as VACUUM does. Read a later version (the latest is {latest}), or restore the files."
+        )
     return frame
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import reduce
 
+from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, DataFrameReader
 from pyspark.sql.types import StringType, StructField, StructType
 
@@ -30,7 +31,7 @@ def load(
     def read(files: list[str], schema: StructType | None, partitioned: bool) -> DataFrame:
         subset = location if len(files) == len(location.files) else replace(location, files=files, whole_folder=False)
         reader, paths = _reader(subset, partitioned)
-        return reader.options(timeZone="UTC", **options).load(paths, location.format, schema)
+        return _if_visible(reader.options(timeZone="UTC", **options).load(paths, location.format, schema), location)
 
     files = files or location.files
     layouts = defaultdict(list)
@@ -46,12 +47,25 @@ def load(
 
 def lines_in(location: Location) -> DataFrame:
     reader, paths = _reader(location, partitioned=False)
-    return reader.text(paths)
+    return _if_visible(reader.text(paths), location)
 
 
 def union(frames: Iterable[DataFrame]) -> DataFrame:
     """Union the frames by name. A column that a frame lacks is NULL in its rows."""
     return reduce(lambda first, second: first.unionByName(second, allowMissingColumns=True), frames)
+
+
+def _if_visible(frame: DataFrame, location: Location) -> DataFrame:
+    """Over Spark Connect, it is the server that opens the files."""
+    try:
+        _ = frame.schema
+    except AnalysisException as error:
+        if private.reaches_jvm(frame) or error.getCondition() != "PATH_NOT_FOUND":
+            raise
+        raise InputError(
+            f"The Spark Connect server cannot see {location.name}. Copy it to storage that both reach, such as S3."
+        ) from error
+    return frame
 
 
 def _reader(location: Location, partitioned: bool) -> tuple[DataFrameReader, list[str]]:
@@ -61,7 +75,7 @@ def _reader(location: Location, partitioned: bool) -> tuple[DataFrameReader, lis
     layout = {"basePath": storage.for_spark(location.folder)} if partitioned else {"recursiveFileLookup": "true"}
     # Spark lists a folder much faster than its files one by one.
     paths = [storage.for_spark(path) for path in ([location.folder] if location.whole_folder else location.files)]
-    if any(":" in file.removeprefix(storage.S3) for file in location.files):
+    if any(map(storage.has_a_colon, location.files)):
         return location.spark().read.options(**layout, **WITH_COLONS), paths
     return location.spark().read.options(**layout), [literally(path) for path in paths]
 

@@ -29,7 +29,7 @@ UNSUPPORTED_SUFFIXES = {
 ADVICE_BY_SUFFIX = {suffix: advice for advice, suffixes in UNSUPPORTED_SUFFIXES.items() for suffix in suffixes}
 CATALOG_NAME = re.compile(r"(\w+|`[^`]+`)(\.(\w+|`[^`]+`)){0,2}")
 FILE_THREADS = 16
-SLASH = re.compile(r"(?<!^s3a:)(?<=[^/])/")
+SLASH = re.compile(r"(?<=[^/])/(?!/)")
 WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -49,7 +49,7 @@ def _locate(text: str, lake: Stores, format: str | None) -> Location:
         return Location(text, "delta", lake.tables.dataset_path(text))
     if text == "-" or Path(text).is_fifo() or Path(text).is_char_device():
         raise InputError(f"{text} is a pipe or a device, which cannot be read twice. Save it to a file first.")
-    path = storage.absolute(text)
+    path = storage.as_spark_names_it(storage.absolute(text))
     kind = storage.kind_of(path)
     if kind == fs.FileType.Directory and delta_log.is_delta(path):
         if format not in (None, "delta"):

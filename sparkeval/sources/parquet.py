@@ -6,7 +6,7 @@ Spark reads the stored values, and column expressions convert them to the type t
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyarrow.dataset import ParquetFileFormat
@@ -39,9 +39,8 @@ class Decoding(NamedTuple):
 
 def read_parquet(location: Location, options: ReadOptions) -> Source:
     """Each file is read by its own schema. Raises InputError if one is damaged, or if their columns' types clash."""
-    system, _ = storage.file_system(location.folder)
     files = defaultdict(list)
-    schemas = in_parallel(partial(_schema, system), location.files, threads=FILE_THREADS)
+    schemas = in_parallel(partial(_schema, storage.opener(location.files[0])), location.files, threads=FILE_THREADS)
     for file, schema in zip(location.files, schemas, strict=True):
         files[schema].append(file)
     raw = options.raw if isinstance(options, ModelOptions) else ()
@@ -51,10 +50,10 @@ def read_parquet(location: Location, options: ReadOptions) -> Source:
     return Source(union(frames))
 
 
-def _schema(system: Any, file: str) -> pa.Schema:
-    path = file.removeprefix(storage.S3)
+def _schema(open_file: Callable[[str], pa.NativeFile], file: str) -> pa.Schema:
     try:
-        return PARQUET.inspect(path, system).remove_metadata()
+        with open_file(file) as opened:
+            return PARQUET.inspect(opened).remove_metadata()
     except OSError, pa.ArrowException:
         raise unreadable(file, "parquet") from None
 

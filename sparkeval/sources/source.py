@@ -45,7 +45,7 @@ class Location:
 
     def _size(self) -> float:
         """The bytes in its files, or infinity if finding that out would itself take long."""
-        if not self.folder or self.folder.startswith(storage.S3) or len(self.files) > MOST_FILES_MEASURED:
+        if not self.folder or not storage.is_local(self.folder) or len(self.files) > MOST_FILES_MEASURED:
             return math.inf
         paths = map(Path, self.files) if self.files else Path(self.folder).rglob("*")
         sizes = [path.stat().st_size for path in islice(paths, MOST_FILES_MEASURED + 1) if path.exists()]
@@ -87,9 +87,9 @@ class Source:
 
 def first_bytes(file: str, most: int) -> bytes:
     """Up to `most` bytes, decompressed if the file is gzipped. Raises InputError if it is damaged or unreadable."""
-    system, path = storage.file_system(file)
+    open_file = storage.opener(file)
     try:
-        with system.open_input_stream(path, compression="gzip" if file.lower().endswith(".gz") else None) as stream:
+        with pa.input_stream(open_file(file), compression="gzip" if file.lower().endswith(".gz") else None) as stream:
             return bytes(stream.read(most))
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"Cannot read {file}: {without_secrets(str(error).rpartition('Detail: ')[2])}") from error

@@ -1,6 +1,7 @@
 """Create Spark frames from rows on the driver, and cache frames."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 
 import pandas as pd
 import pyarrow as pa
@@ -11,7 +12,7 @@ from pyspark.sql.types import StructType
 
 from sparkeval.spark import private
 from sparkeval.spark.dtypes import SCALAR_TYPES, arrow_column
-from sparkeval.spark.settings import temporary_settings
+from sparkeval.spark.settings import setting, temporary_settings, unless_refused
 from sparkeval.tables import SCHEMAS
 
 ARROW_TYPES = SCALAR_TYPES | {
@@ -68,7 +69,7 @@ def from_arrow(spark: SparkSession, table: pa.Table, schema: StructType | None =
 
 def is_local(frame: DataFrame) -> bool:
     """Whether the frame's session runs in one JVM."""
-    return (frame.sparkSession.conf.get("spark.master", None) or "").partition("[")[0] == "local"
+    return (setting(frame.sparkSession, "spark.master") or "").partition("[")[0] == "local"
 
 
 def in_this_jvm(frame: DataFrame) -> bool:
@@ -91,19 +92,29 @@ def cached(frame: DataFrame, *, on_disk: bool = False) -> DataFrame:
     Rows that outgrow memory are better kept `on_disk`. Spark would otherwise load and evict them again in every scan.
     """
     level = StorageLevel.DISK_ONLY if on_disk else StorageLevel.MEMORY_AND_DISK_DESER
-    if is_local(frame):
-        return frame.localCheckpoint(storageLevel=level)
     # A local checkpoint would be lost if an executor died.
-    if private.reaches_jvm(frame):
+    if _drives_a_cluster(frame):
         return private.cached_rows(frame, level)
-    frame.persist(level).count()
+    if in_this_jvm(frame):
+        return frame.localCheckpoint(storageLevel=level)
+    with unless_refused():
+        if is_local(frame):
+            return frame.localCheckpoint(storageLevel=level)
+        frame.persist(level).count()
     return frame
+
+
+def persist(frame: DataFrame, cleanup: ExitStack, level: StorageLevel = StorageLevel.DISK_ONLY) -> None:
+    """Keep the frame's rows from their first use until the `cleanup`, where the host allows that."""
+    with unless_refused():
+        cleanup.callback(frame.persist(level).unpersist)
 
 
 def release(*frames: DataFrame) -> None:
     """Free what `cached` kept. The frames stay readable, so a local checkpoint is left for the garbage collector."""
     for frame in frames:
-        frame.unpersist()
+        with unless_refused():
+            frame.unpersist()
         if _drives_a_cluster(frame):
             private.drop_cached_rows(frame)
 

@@ -104,6 +104,11 @@ def _json_writer(jvm: Any) -> Any:
     return mapper.registerModule(as_text).setVisibility(parts.ALL, shown.NONE).setVisibility(parts.FIELD, shown.ANY)
 
 
+def hadoop_conf(spark: Any) -> Any:
+    """Hadoop's settings as the session's readers and writers get them. PySpark has no accessor for them."""
+    return spark._jsparkSession.sessionState().newHadoopConf()
+
+
 def query_execution(frame: DataFrame) -> Any:
     """The JVM's plans of the frame, which PySpark can only print."""
     return frame._jdf.queryExecution()
@@ -133,8 +138,8 @@ def bytes_in_sources(frame: DataFrame) -> int:
     return sum(leaf.relation().sizeInBytes() for leaf in leaves if leaf.nodeName() == "LogicalRelation")
 
 
-def reaches_jvm(frame: DataFrame) -> bool:
-    """Whether the functions here that read or build trees can be used. Over Spark Connect they cannot."""
+def reaches_jvm(frame: DataFrame | SparkSession) -> bool:
+    """Whether the functions here that call the JVM can be used. Over Spark Connect they cannot."""
     return not type(frame).__module__.startswith("pyspark.sql.connect")
 
 

@@ -52,12 +52,27 @@ ONE_MACHINE_DEFAULTS = {
     "spark.databricks.delta.snapshotPartitions": "1",
 }
 
+# Where any of these is set, Spark may have been given a catalog, connectors or credentials.
+SPARK_VARIABLES = ("SPARK_REMOTE", "SPARK_CONF_DIR", "HADOOP_CONF_DIR", "PYSPARK_GATEWAY_PORT", "PYSPARK_SUBMIT_ARGS")
 
-def spark_session(*locations: str, lasting_catalog: bool = False) -> SparkSession:
+_keeps_its_catalog = False
+
+
+def keep_the_catalog() -> None:
+    """Give a session that is yet to start the Hive metastore, as `spark-sql` has, in place of a catalog in memory."""
+    global _keeps_its_catalog
+    _keeps_its_catalog = True
+
+
+def is_configured() -> bool:
+    """Whether a new session would get any settings from the user."""
+    return any(map(os.environ.get, SPARK_VARIABLES)) or (private.spark_home() / "conf").exists()
+
+
+def spark_session(*locations: str) -> SparkSession:
     """Return the running session, or start one that can read and write Delta.
 
     `locations` are the paths that will be used. If one is an `s3a://` path, the S3 connector is added.
-    `lasting_catalog` makes the Hive metastore the default catalog, as in `spark-sql`, in place of an in-memory one.
     Raises SparkevalError if Java or a jar is missing.
     """
     if (running := private.running_session()) is not None:
@@ -72,7 +87,7 @@ def spark_session(*locations: str, lasting_catalog: bool = False) -> SparkSessio
         jvm = driver_jvm()
         conf = SparkConf()
         _apply_defaults(conf)
-        if lasting_catalog:
+        if _keeps_its_catalog:
             conf.setIfMissing("spark.sql.catalogImplementation", "hive")
         _add_jars(jvm, conf, DELTA_EXTENSION, delta_coordinate())
         if any(location.startswith("s3a://") for location in locations):

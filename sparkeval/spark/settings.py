@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 
+from pyspark.errors import AnalysisException, UnsupportedOperationException
 from pyspark.sql import SparkSession
 
 from sparkeval.spark import private
@@ -29,10 +30,23 @@ _changes = threading.Condition()
 _overridden: dict[tuple[str, str], _Setting] = {}
 
 
+def unless_refused() -> suppress:
+    """Go on without a setting or a cache where the host refuses it, as serverless hosts do."""
+    return suppress(AnalysisException, UnsupportedOperationException)
+
+
+def setting(spark: SparkSession, name: str) -> str | None:
+    """A setting's value, or None if it has none or the host does not tell."""
+    with unless_refused():
+        return spark.conf.get(name, None)
+    return None
+
+
 @contextmanager
-def temporary_settings(spark: SparkSession, settings: Mapping[str, str]) -> Iterator[None]:
+def temporary_settings(spark: SparkSession, settings: Mapping[str, str], *, required: bool = False) -> Iterator[None]:
     """Apply SQL settings for the length of a `with` block, then restore their previous values.
 
+    A setting that the host refuses is left out, unless they are `required`.
     In nested blocks the innermost value applies. Threads share a session's settings, so a thread that needs a different
     value waits for its turn. After `PATIENCE` seconds it goes ahead as if it were nested in the other thread's block.
     """
@@ -41,16 +55,17 @@ def temporary_settings(spark: SparkSession, settings: Mapping[str, str]) -> Iter
     def no_conflict() -> bool:
         return all(
             holder == thread or settings.get(name, value) == value
-            for (owner, name), setting in _overridden.items()
+            for (owner, name), each in _overridden.items()
             if owner == session
-            for holder, value in setting.overrides.values()
+            for holder, value in each.overrides.values()
         )
 
     with ExitStack() as applied:
         with _changes:
             _changes.wait_for(no_conflict, PATIENCE)
             for name, value in settings.items():
-                applied.enter_context(_override(spark, session, name, value))
+                with nullcontext() if required else unless_refused():
+                    applied.enter_context(_override(spark, session, name, value))
         yield
 
 
@@ -60,19 +75,19 @@ def _override(spark: SparkSession, session: str, name: str, value: str) -> Itera
         # `get` also returns a value for an unset setting that falls back on another, so check `getAll` too.
         found = spark.conf.get(name, None)
         _overridden[session, name] = _Setting(found if found is not None and name in spark.conf.getAll else None)
-    setting, token = _overridden[session, name], object()
-    before = setting.value
+    own, token = _overridden[session, name], object()
+    before = own.value
     try:
         if value != before:
             spark.conf.set(name, value)
-        setting.overrides[token] = threading.get_ident(), value
+        own.overrides[token] = threading.get_ident(), value
         yield
     finally:
         with _changes:
-            before = setting.value
-            setting.overrides.pop(token, None)
-            if not setting.overrides:
+            before = own.value
+            own.overrides.pop(token, None)
+            if not own.overrides:
                 del _overridden[session, name]
             _changes.notify_all()
-            if setting.value != before:
-                spark.conf.unset(name) if setting.value is None else spark.conf.set(name, setting.value)
+            if own.value != before:
+                spark.conf.unset(name) if own.value is None else spark.conf.set(name, own.value)

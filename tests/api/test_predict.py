@@ -1,10 +1,16 @@
+import json
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from pyspark.errors import StreamingQueryException
+from pyspark.ml import Pipeline, PipelineModel
+from pyspark.ml.feature import SQLTransformer
 
+import sparkeval
 from sparkeval.api.predicting import predict
 from sparkeval.errors import InputError
 
@@ -77,3 +83,44 @@ def test_a_missing_feature_is_named(churn, lake):
 
 def test_no_rows_give_no_rows(churn, lake):
     assert predict(churn.data.head(0), run="churn", model="stack", lake=lake).toPandas().empty
+
+
+def test_a_loaded_model_is_saved_with_a_pipeline_and_then_needs_no_lake(churn, lake, spark, tmp_path):
+    for part in ("results", "models"):
+        shutil.copytree(lake / part, tmp_path / "lake" / part)
+    rows = spark.createDataFrame(churn.data.head(200).rename(columns={"fold": "raw"}))
+    stages = [
+        SQLTransformer(statement="SELECT *, raw AS fold FROM __THIS__"),
+        sparkeval.load("churn:stack", tmp_path / "lake"),
+    ]
+    shutil.rmtree(tmp_path / "lake")
+    Pipeline(stages=stages).fit(rows).save(str(tmp_path / "saved"))
+    scored = PipelineModel.load(str(tmp_path / "saved")).transform(rows).toPandas().set_index("id")
+    stored = (
+        churn.predictions.query("model == 'stack'").astype({"row_id": int}).query("split == 'test' and row_id < 200")
+    )
+    assert (
+        len(stored) > 50
+        and scored.loc[stored["row_id"], ADDED].to_numpy().tolist() == stored[ADDED].to_numpy().tolist()
+    )
+    assert set(scored["scored_by"]) == {"churn:stack"}
+    (metadata,) = (tmp_path / "saved").glob("stages/1_*/metadata/part-*")
+    assert json.loads(metadata.read_text())["class"] == "sparkeval.TrainedModel"
+
+
+def test_a_stream_is_scored_and_a_value_that_cannot_be_read_stops_it(churn, lake, spark, tmp_path):
+    rows, model = churn.data.head(50).astype({"features": float}), sparkeval.load("churn:stack", lake=lake)
+    as_text = rows.assign(features=rows["features"].map(repr))
+    as_text.to_parquet(tmp_path / "1.parquet")
+    stream = spark.readStream.schema(spark.read.parquet(str(tmp_path)).schema).parquet(str(tmp_path))
+    query = model.transform(stream).writeStream.format("memory").queryName("streamed").start()
+    try:
+        query.processAllAvailable()
+        expected = predict(rows, run="churn", model="stack", lake=lake).toPandas()
+        pd.testing.assert_frame_equal(spark.table("streamed").toPandas()[ADDED], expected[ADDED])
+        as_text.assign(features="1,5").to_parquet(tmp_path / "_2.parquet")
+        (tmp_path / "_2.parquet").rename(tmp_path / "2.parquet")
+        with pytest.raises(StreamingQueryException, match=r"'features' held numbers in training.*'1,5'"):
+            query.processAllAvailable()
+    finally:
+        query.stop()

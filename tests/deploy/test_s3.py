@@ -1,6 +1,3 @@
-import json
-import shutil
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -9,11 +6,10 @@ from sklearn.metrics import roc_auc_score
 
 import sparkeval
 from sparkeval import storage
-from sparkeval.lake import delta_log, lease
+from sparkeval.lake import delta_log
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS's weed is not on PATH")]
+pytestmark = pytest.mark.slow
 SCRIPTS = Path(__file__).parent / "scripts"
-KEY, SECRET = "KEYOFTHETEST", "secretOfTheTest"
 CONFIG = """
 data = { source = "rows", label = "y" }
 split = { folds = 2 }
@@ -21,48 +17,7 @@ models.linear = { kind = "logistic_regression" }
 """
 
 
-@pytest.fixture
-def store(start, tmp_path, free_ports, monkeypatch):
-    """A server with one bucket, and the variables that lead every client to it and nowhere else."""
-    user = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
-    (tmp_path / "users.json").write_text(json.dumps({"identities": [user]}))
-    (tmp_path / "store").mkdir()
-    names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
-    ports = dict(zip(names, free_ports(len(names)), strict=True))
-    server = start(
-        *["weed", "server", "-ip=127.0.0.1", "-dir=store", "-s3", "-s3.config=users.json", "-s3.port.iceberg=0"],
-        *["-master.peers=none", "-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.minFreeSpace=0"],
-        *(f"-{name}={port}" for name, port in ports.items()),
-    )
-    for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL_S3"):
-        monkeypatch.delenv(name, raising=False)
-    variables = {
-        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
-        "AWS_REGION": "us-east-1",
-        "AWS_ACCESS_KEY_ID": KEY,
-        "AWS_SECRET_ACCESS_KEY": SECRET,
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "PYSPARK_SUBMIT_ARGS": "--conf spark.hadoop.fs.s3a.aws.credentials.provider="
-        "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider pyspark-shell",
-        "SPARKEVAL_LAKE": "s3a://bucket/lake",
-    }
-    for name, value in variables.items():
-        monkeypatch.setenv(name, value)
-    system = fs.S3FileSystem(
-        region="us-east-1", endpoint_override=variables["AWS_ENDPOINT_URL"], allow_bucket_creation=True
-    )
-
-    def has_bucket():
-        with suppress(OSError):
-            system.create_dir("bucket")
-            system.open_output_stream("bucket/first").close()
-            return True
-
-    server.until(has_bucket)
-    return system
-
-
-def test_a_lake_on_s3_holds_results_models_and_reports_and_no_credentials(store, start, tmp_path, scored):
+def test_a_lake_on_s3_holds_results_models_and_reports_and_no_credentials(s3, start, tmp_path, scored):
     scored[:400].to_csv(tmp_path / "rows.csv", index=False)
     (tmp_path / "run.toml").write_text(CONFIG)
     log = start("python", SCRIPTS / "whole_job.py", SPARKEVAL_DEBUG=1).finish()
@@ -79,46 +34,36 @@ def test_a_lake_on_s3_holds_results_models_and_reports_and_no_credentials(store,
 
     run = ("python", "-m", "sparkeval", "run", "run.toml")
     refusals = [
-        start(*run, AWS_SECRET_ACCESS_KEY=f"{SECRET}Mistyped").finish(3),
-        start(*run, AWS_ACCESS_KEY_ID=f"{KEY}MISTYPED").finish(3),
+        start(*run, AWS_SECRET_ACCESS_KEY=f"{s3.secret}Mistyped").finish(3),
+        start(*run, AWS_ACCESS_KEY_ID=f"{s3.key}MISTYPED").finish(3),
     ]
     assert all(said.startswith("error: Cannot read s3a://") and len(said.splitlines()) == 1 for said in refusals)
 
     def files():
-        return [entry.path for entry in store.get_file_info(fs.FileSelector("bucket", recursive=True)) if entry.is_file]
+        return [
+            entry.path for entry in s3.system.get_file_info(fs.FileSelector("bucket", recursive=True)) if entry.is_file
+        ]
 
     assert any("/models/kept/linear/stage-1/" in path for path in files())
-    held = [store.open_input_file(path).read().decode("latin-1") for path in files()]
+    held = [s3.system.open_input_file(path).read().decode("latin-1") for path in files()]
     for text in (log, *refusals, lake.runs().to_csv(), *held):
-        assert KEY not in text and SECRET not in text
+        assert s3.key not in text and s3.secret not in text
 
     for _ in range(2):  # as when a delete is killed and run again
         storage.remove(lake.files.models_path("kept"))
     assert not any("/lake/models/" in path for path in files())
 
 
-def test_two_machines_take_turns(store, start, tmp_path, monkeypatch):
-    work = {"one": ["a1", "a2", "a3", "a4"], "two": ["b1", "compact", "b2"]}
-    jobs = []
-    for machine, steps in work.items():
-        # With a temporary folder each, they share no file lock.
-        (tmp_path / machine).mkdir()
-        jobs.append(start("python", SCRIPTS / "writer.py", *steps, TMPDIR=tmp_path / machine))
-    for job in jobs:
-        job.until(lambda job=job: "ready" in job.output())
-    (tmp_path / "go").touch()
-    for job in jobs:
-        job.finish()
-    lake = sparkeval.Lake()
-    assert sorted(lake.runs().run_id) == ["a1", "a2", "a3", "a4", "b1", "b2"]
-    for run_id in lake.runs().run_id:
-        assert list(lake.read_run(run_id, ["metrics"])["metrics"].model) == [run_id] * 2
-
-    # A holder that falls silent loses its turn, and is told so before it can do harm.
-    monkeypatch.setattr(lease, "RENEW_EVERY", 600)
-    monkeypatch.setattr(lease, "DEAD_AFTER", 1)
-    place = f"{lake.root}/.locks/results"
-    with pytest.raises(sparkeval.SparkevalError, match="another took its turn"), lease.Lease(place) as silent:
-        with lease.Lease(place) as second:
-            second.renew()
-        silent.renew()
+def test_credentials_that_only_spark_has_are_enough(s3, start, tmp_path, scored):
+    scored[:400].to_parquet("bucket/rows.parquet", filesystem=s3.system)
+    given = {"endpoint": s3.endpoint, "endpoint.region": "us-east-1", "path.style.access": "true"}
+    given |= {"access.key": s3.key, "secret.key": s3.secret}
+    given["aws.credentials.provider"] = "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider"
+    settings = [f"--conf=spark.hadoop.fs.s3a.{name}={value}" for name, value in given.items()]
+    asked = ["s3a://bucket/rows.parquet", "--label", "y", "--score", "new"]
+    # The endpoint stays, so that a client that did look for its own credentials would find none and go nowhere else.
+    unset = dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "PYSPARK_SUBMIT_ARGS"])
+    log = start("spark-submit", *settings, SCRIPTS.parents[2] / "jobs" / "evaluate.py", *asked, **unset).finish()
+    auc = sparkeval.Lake().read_run(None, ["metrics"])["metrics"].set_index("metric").value["roc_auc"]
+    assert auc == pytest.approx(roc_auc_score(scored.y[:400], scored.new[:400]), abs=1e-12)
+    assert s3.secret not in log

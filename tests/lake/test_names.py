@@ -50,16 +50,28 @@ def test_the_lake_is_the_argument_then_the_variable_then_here(tmp_path, monkeypa
     ("path", "message"),
     [
         (__file__, "is a file"),
-        ("gs://bucket/lake", "neither a local path"),
-        ("s3://bucket/lake", "s3a://"),
+        ("https://example.com/lake", "Download"),
         ("s3a://KEY:hun/ter2@bucket/lake", "Take the credentials out"),
     ],
-    ids=["file", "gs", "s3", "credentials"],
+    ids=["file", "web", "credentials"],
 )
 def test_what_cannot_be_a_lake_is_refused(path, message):
     with pytest.raises(InputError, match=message) as refusal:
         Lake(path)
     assert "ter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("path", "advice"),
+    [
+        ("gs://bucket/lake", "hadoop-gcp"),
+        ("abfss://box@account.invalid/lake", "hadoop-azure"),
+        ("s3://b/lake", "s3a://"),
+    ],
+)
+def test_a_store_that_spark_has_no_connector_for_is_named(spark, path, advice):
+    with pytest.raises(InputError, match=f"no connector for .*{advice}"):
+        Lake(path).runs()
 
 
 @pytest.mark.parametrize(
@@ -73,6 +85,8 @@ def test_secrets_are_blanked_and_json_stays_valid(text):
     "text",
     [
         '{"source": "s3a://bucket/day=3/me@work.csv", "where": "tokens > 3"}',
+        "abfss://container@account.dfs.core.windows.net/lake",
+        "hdfs://name-node:8020/user/me@work/lake",
         "s3a://bucket/events/has_token=1/token=abc/part.parquet",
         '{"where": "has_token=1 AND token=2 AND password_resets=0"}',
     ],

@@ -25,7 +25,7 @@ def test_results_and_datasets_join_by_name(lake, spark):
 
 
 def test_a_table_that_no_run_has_filled_is_empty(lake, spark):
-    rows = lake.sql(spark, "SELECT * FROM comparisons")
+    rows = lake.sql("SELECT * FROM comparisons")
     assert (rows.columns, rows.count()) == (TABLES["comparisons"].columns, 0)
 
 
@@ -61,7 +61,7 @@ def test_registered_views_show_whole_runs_to_a_session_that_knows_no_sparkeval(l
         assert {row.run_id for row in other.table("evals.metrics").collect()} == {"whole", "later"}
     finally:
         spark.sql("DROP DATABASE evals CASCADE")
-        lake.delete_runs(spark, ["later"])
+        lake.delete_runs("later")
 
 
 def test_an_empty_lake_is_queried_without_being_made(tmp_path, spark):

@@ -22,6 +22,7 @@ from sparkeval.spark import private
 from sparkeval.spark.causes import causes
 from sparkeval.spark.frames import is_local
 from sparkeval.spark.mapreduce import Batches, Emitted, collect_payloads, map_partitions
+from sparkeval.spark.settings import setting
 
 # The rows times features that one task may hold. A cluster leaves little memory to Python, unlike one machine.
 MOST_VALUES_ON_A_CLUSTER, MOST_VALUES_LOCALLY = 1 << 26, 1 << 28
@@ -118,7 +119,7 @@ class XGBoost(BoostingParams):
 
     def _threads(self, rows: DataFrame) -> int:
         """A run's few fits would leave most cores of a large machine idle, so there each takes a quarter of them."""
-        task_cores = int(rows.sparkSession.conf.get("spark.task.cpus", "1") or 1)
+        task_cores = int(setting(rows.sparkSession, "spark.task.cpus") or 1)
         spare = min(private.barrier_slots(rows), os.cpu_count() or 1) // 4 if is_local(rows) else 0
         return int(self._value("n_jobs") or max(task_cores, spare))
 

@@ -1,15 +1,13 @@
-"""Evaluate `scored` and save it, in a session that sparkeval did not make. The argument is a master or an sc:// URL."""
+"""Evaluate `scored` and save it, in a session that sparkeval did not make."""
 
 import json
-import sys
 from pathlib import Path
 
 from pyspark.sql import SparkSession
 
 import sparkeval
 
-builder = SparkSession.builder
-spark = (builder.remote if sys.argv[1].startswith("sc:") else builder.master)(sys.argv[1]).getOrCreate()
+spark = SparkSession.builder.master("local[2]").getOrCreate()
 spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", "123")
 rows = spark.read.parquet("scored")
 rows.printSchema()  # Delta changes settings of its own when it first sees a query.
