@@ -14,7 +14,7 @@ from sparkeval.progress import log, step
 from sparkeval.spark.columns import quoted
 from sparkeval.spark.errors import as_input_error
 from sparkeval.spark.parallel import in_parallel
-from sparkeval.spark.session import spark_session
+from sparkeval.spark.session import keep_the_catalog, spark_session
 from sparkeval.spark.settings import setting
 from sparkeval.tables import SCHEMAS
 
@@ -63,11 +63,12 @@ def update(lake: Stores, written: str, dataset: str | None = None) -> None:
         _create_views(lake, spark, database, views)
 
 
-def register(lake: Stores, spark: SparkSession, database: str) -> list[str]:
-    _identifier(database)
+def register(lake: Stores, database: str, spark: SparkSession | None) -> list[str]:
+    checked("database name", database)
+    keep_the_catalog()
     if not finished.snapshot(lake).run_ids:
         raise InputError(f"The lake {lake.root} holds no runs to register. Make one, or name another lake.")
-    views = _views(lake)
+    spark, views = spark or spark_session(lake.root), _views(lake)
     with as_input_error(f"Cannot register the lake as {database!r}"):
         _create(spark, database)
         _create_views(lake, spark, database, views)

@@ -15,7 +15,7 @@ lazy from sparkeval.lake import catalog
 lazy from sparkeval.lake.datasets import write_dataset
 lazy from sparkeval.lake.querying import sql
 lazy from sparkeval.lake.removing import compact, delete_runs
-lazy from sparkeval.spark.session import keep_the_catalog, spark_session
+lazy from sparkeval.spark.session import spark_session
 
 MODES = ("create", "append", "overwrite")
 
@@ -91,8 +91,7 @@ class Lake(Stores):
     @_also_with_the_session_first
     def register(self, database: str, *, spark: SparkSession | None = None) -> list[str]:
         """Create a permanent view of each table in a database of the session's catalog. Returns the views' names."""
-        keep_the_catalog()
-        return catalog.register(self, spark or spark_session(self.root), database)
+        return catalog.register(self, database, spark)
 
     @_also_with_the_session_first
     def delete_runs(self, run_ids: str | Collection[str], *, spark: SparkSession | None = None) -> None:

@@ -15,6 +15,8 @@ from sparkeval.errors import SparkevalError
 from sparkeval.progress import step
 from sparkeval.spark.private import spark_home
 
+COMPLETE = "complete"
+
 
 def delta_coordinate() -> str:
     """The Maven coordinate of the Delta build for the installed Spark."""
@@ -27,12 +29,23 @@ def s3_coordinate(jvm: Any) -> str:
     return f"org.apache.hadoop:hadoop-aws:{jvm.org.apache.hadoop.util.VersionInfo.getVersion()}"
 
 
+def cache_folder() -> Path:
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sparkeval"
+    return Path(os.environ.get("SPARKEVAL_JARS") or usual).absolute()
+
+
+def is_fetched(coordinate: str) -> bool:
+    return (_folder_of(coordinate) / COMPLETE).exists()
+
+
+def _folder_of(coordinate: str) -> Path:
+    return cache_folder() / coordinate.replace(":", "_")
+
+
 def jars(coordinate: str) -> list[Path]:
     """The jars of an artifact and its dependencies, except those that Spark has. Raises SparkevalError on failure."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sparkeval"
-    folder = Path(os.environ.get("SPARKEVAL_JARS") or cache).absolute() / coordinate.replace(":", "_")
-    complete = folder / "complete"
-    if not complete.exists():
+    folder = _folder_of(coordinate)
+    if not is_fetched(coordinate):
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -40,9 +53,9 @@ def jars(coordinate: str) -> list[Path]:
                 f"Cannot keep {coordinate} in {folder}: {error.strerror}. Set SPARKEVAL_JARS to a folder you can write."
             ) from error
         with FileLock(folder / "lock"), step(f"Fetching {coordinate}, once"):
-            if not complete.exists():
+            if not is_fetched(coordinate):
                 _fetch(coordinate, folder)
-                complete.touch()
+                (folder / COMPLETE).touch()
     # Spark's copy would take precedence anyway, and each jar is sent to every executor. Ivy names a jar GROUP_NAME.
     in_spark = {_unversioned(jar.name) for jar in (spark_home() / "jars").glob("*.jar")}
     fetched = sorted((folder / "jars").glob("*.jar"))

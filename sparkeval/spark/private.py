@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
-from pyspark import SparkContext, StorageLevel
+from pyspark import SparkConf, SparkContext, StorageLevel
 from pyspark.find_spark_home import _find_spark_home
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import DataFrame, SparkSession, is_remote
@@ -42,9 +42,9 @@ def has_gateway() -> bool:
     return SparkContext._gateway is not None
 
 
-def launch_jvm(streams: dict[str, Any]) -> Any:
+def launch_jvm(conf: SparkConf, streams: dict[str, Any]) -> Any:
     """Start a JVM and return its gateway. A session builder would send the JVM's output to the terminal."""
-    return launch_gateway(popen_kwargs=streams)  # type: ignore[no-untyped-call]
+    return launch_gateway(conf, popen_kwargs=streams)  # type: ignore[no-untyped-call]
 
 
 def attach_jvm(gateway: Any) -> Any:

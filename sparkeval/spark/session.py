@@ -6,7 +6,6 @@ import sys
 import tempfile
 import threading
 from concurrent.futures import Future
-from pathlib import Path
 from typing import Any
 
 from py4j.java_gateway import JavaClass
@@ -24,6 +23,7 @@ from sparkeval.spark.cancelling import safe_ctrl_c_handler
 from sparkeval.spark.causes import causes
 from sparkeval.spark.jars import delta_coordinate, jars, s3_coordinate
 from sparkeval.spark.java import require_java
+from sparkeval.spark.launching import java_options
 
 DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 S3_FILE_SYSTEM = "org.apache.hadoop.fs.s3a.S3AFileSystem"
@@ -108,12 +108,13 @@ def driver_jvm() -> Any:
     if not private.has_gateway() and "PYSPARK_GATEWAY_PORT" not in os.environ:
         require_java()
         os.environ.setdefault("SPARK_DRIVER_MEMORY", "4g")
-        if not (private.spark_home() / "conf").exists():
-            os.environ.setdefault("SPARK_CONF_DIR", str(Path(__file__).parent))
+        conf = SparkConf(loadDefaults=False)
+        if "SPARK_CONF_DIR" not in os.environ and not (private.spark_home() / "conf").exists():
+            conf.set("spark.driver.extraJavaOptions", java_options())
         with tempfile.TemporaryFile("w+") as output:
             quiet = {} if "SPARKEVAL_DEBUG" in os.environ else {"stdout": output, "stderr": output}
             try:
-                gateway = _launch_in_thread(quiet)
+                gateway = _launch_in_thread(conf, quiet)
             except PySparkRuntimeError:
                 output.seek(0)
                 lines = [line.strip() for line in output if not line.startswith(("\t", "WARNING"))]
@@ -121,13 +122,13 @@ def driver_jvm() -> Any:
     return private.attach_jvm(gateway)
 
 
-def _launch_in_thread(streams: dict[str, Any]) -> Any:
+def _launch_in_thread(conf: SparkConf, streams: dict[str, Any]) -> Any:
     """Launch in a thread, where Ctrl-C cannot interrupt it. An interrupted launch leaves a JVM that never exits."""
     gateway: Future[Any] = Future()
 
     def launch() -> None:
         try:
-            gateway.set_result(private.launch_jvm(streams))
+            gateway.set_result(private.launch_jvm(conf, streams))
         except Exception as error:
             gateway.set_exception(error)
 

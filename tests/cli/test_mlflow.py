@@ -39,7 +39,7 @@ def test_a_dead_server_loses_no_run_which_is_then_logged_whole(command, store, m
     with mlflow.start_run() as parent:
         child = mlflow.get_run(result.log_to_mlflow())
     assert child.data.tags["mlflow.parentRunId"] == parent.info.run_id and "sparkeval.run_id" not in child.data.tags
-    assert child.data.metrics["roc_auc.lower"] == result.to_pandas("metrics").set_index("metric").lower["roc_auc"]
+    assert child.data.metrics["accuracy.lower"] == result.to_pandas("metrics").set_index("metric").lower["accuracy"]
 
 
 def test_without_the_extra_the_work_is_not_started(command, store, monkeypatch, no_spark):

@@ -60,8 +60,7 @@ def start(tmp_path):
     ours = {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "SPARK_LOCAL_IP": "127.0.0.1",
-        # The tests' own session leaves these behind.
-        "SPARK_CONF_DIR": None,
+        # The tests' own session leaves this behind.
         "PYSPARK_PYTHON": None,
     }
     with ExitStack() as started:

@@ -20,7 +20,7 @@ def test_plain_sql_sees_whole_runs_new_tables_and_new_columns(spark, other, publ
     sparkeval.evaluate(ROWS, "y", "s", lake=path, database="shown").save(run_id="whole")
     with pytest.raises(ZeroDivisionError):
         publish(Lake(path), "half", 0.25, then=lambda: 1 / 0)
-    found = other.sql("SELECT run_id, value FROM shown.metrics WHERE metric IN ('roc_auc', 'ks') ORDER BY metric")
+    found = other.sql("SELECT run_id, value FROM shown.metrics WHERE metric IN ('roc_auc', 'ks') ORDER BY metric DESC")
     assert list(map(tuple, found.collect())) == [("whole", 0.75), ("whole", 0.5)]
     assert not other.catalog.tableExists("shown.slice_metrics")
 

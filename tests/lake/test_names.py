@@ -19,8 +19,8 @@ def test_an_unsafe_name_is_refused_before_anything_is_written(lake, name):
     for use in (
         lambda: publishing(lake, None, {"run_id": name}, {}).__enter__(),
         lambda: lake.write_dataset(None, name),
-        lambda: lake.delete_runs(None, [name]),
-        lambda: lake.register(None, name),
+        lambda: lake.delete_runs([name]),
+        lambda: lake.register(name),
         lambda: lake.files.model_path("run", name),
         lambda: lake.files.report_path(name),
     ):

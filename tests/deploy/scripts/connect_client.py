@@ -8,6 +8,9 @@ from pyspark.sql.connect.dataframe import DataFrame
 
 from sparkeval.cli import main
 
+# Every host has to tell these, since PySpark itself asks for them.
+TOLD = ("spark.sql.session.timeZone", "spark.sql.execution.py", "spark.python.")
+
 
 def refuse(*_, **__):
     raise AnalysisException("[NOT_SUPPORTED_WITH_SERVERLESS] This is not supported on serverless compute.")
@@ -16,7 +19,7 @@ def refuse(*_, **__):
 name, told = sys.argv[1], RuntimeConf.get
 if name == "refusing":
     RuntimeConf.set = RuntimeConf.unset = refuse
-    RuntimeConf.get = lambda conf, key, *rest: told(conf, key, *rest) if key.endswith("timeZone") else refuse()
+    RuntimeConf.get = lambda conf, key, *rest: told(conf, key, *rest) if key.startswith(TOLD) else refuse()
     DataFrame.persist = DataFrame.cache = DataFrame.unpersist = DataFrame.localCheckpoint = refuse
 
 commands = [
