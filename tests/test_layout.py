@@ -34,8 +34,8 @@ def test_no_two_classes_share_a_name():
     assert [name for name, uses in names.items() if uses > 1] == []
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", sparkeval.__all__)
+@pytest.mark.slow
 def test_each_public_name_can_be_the_first_that_a_program_imports(name):
     assert subprocess.run([sys.executable, "-c", f"from sparkeval import {name}"]).returncode == 0
 

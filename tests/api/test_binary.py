@@ -148,6 +148,7 @@ def test_the_result_outlives_the_run(churn):
     assert churn.result.value("f1", model="stack", split="test") == churn.values["stack", "test", "f1"]
 
 
+@pytest.mark.slow
 def test_row_order_changes_neither_the_split_nor_a_linear_model(churn, stored_run):
     data = churn.config["data"] | {"version": 1}
     models = {"logistic": {"kind": "logistic_regression", "params": {"regParam": 0.001}}}

@@ -7,6 +7,8 @@ from sparkeval.experiment.config import load_config
 from sparkeval.lake import Lake
 from sparkeval.sources.reading import read_source
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("file", "data", "rows", "features", "identifiers"),

@@ -128,6 +128,7 @@ def saved_as(format, rows, folder):
 
 
 @pytest.mark.parametrize("format", ["parquet", "csv", "jsonl", "xlsx", "orc"])
+@pytest.mark.slow
 def test_from_a_file_of_any_format(trained, tmp_path, format):
     lake, rows, expected = trained
     np.testing.assert_allclose(scores_of(saved_as(format, rows, tmp_path), lake), expected, rtol=0, atol=1e-12)

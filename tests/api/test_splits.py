@@ -9,6 +9,8 @@ from sklearn.datasets import load_wine
 from sparkeval.api.evaluating import evaluate
 from sparkeval.api.predicting import predict
 
+pytestmark = pytest.mark.slow
+
 LOGISTIC = {"kind": "logistic_regression"}
 
 

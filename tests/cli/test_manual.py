@@ -49,7 +49,6 @@ def first_steps(demo, folder):
     return {line: main(shlex.split(line)[1:]) for line in lines}
 
 
-@pytest.mark.slow
 def test_the_demo(demo, folder):
     assert demo.returncode == 0, demo.stderr
     assert not re.search("WARN|ivy|Traceback|Exception", demo.stdout + demo.stderr)
@@ -60,12 +59,10 @@ def test_the_demo(demo, folder):
     assert {path.name for path in folder.iterdir()} <= {"lake", "first.toml"}
 
 
-@pytest.mark.slow
 def test_first_steps(first_steps):
     assert len(first_steps) == 6 and not any(first_steps.values()), first_steps
 
 
-@pytest.mark.slow
 def test_the_sql_page(first_steps, command):
     queries = blocks("sql.md", "sql")
     board, history, new, cheapest, rolled, mistakes = (command("sql --format json", query).rows for query in queries)
@@ -127,7 +124,6 @@ def test_the_shipping_page(command, public_data, tmp_path, monkeypatch):
     assert (-ours["difference"]).to_dict() == pytest.approx(theirs.difference().to_dict(), abs=1e-12)
 
 
-@pytest.mark.slow
 def test_the_monitoring_page(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert MonitorConfig.model_validate(tomllib.loads(blocks("monitoring.md", "toml")[0])).labels.on

@@ -100,6 +100,7 @@ def test_arrays_of_unequal_length_are_refused(spark, dataset_of):
         dataset_of(spark.range(50).selectExpr("id % 2 AS y", "sequence(0, id % 3) AS v"))
 
 
+@pytest.mark.slow
 def test_a_category_with_100_000_values_is_pooled(spark, dataset_of):
     dataset, _ = dataset_of(spark.range(300_000).selectExpr("hash(id) > 0 AS y", "'shop ' || id % 100000 AS shop"))
     assert len(dataset.preparation(load_config({"data": {"source": "t", "label": "y"}}).features).names) == 100

@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 import sparkeval
 
 pytestmark = pytest.mark.slow
+
 PROJECT = Path(__file__).parents[2]
 
 

@@ -12,6 +12,7 @@ from sparkeval.lake import delta_log
 from sparkeval.spark.jars import delta_coordinate, jars as fetched
 
 pytestmark = pytest.mark.slow
+
 CLIENT = Path(__file__).parent / "scripts" / "connect_client.py"
 S3_CONNECTOR = "org.apache.hadoop:hadoop-aws:3.5.0"
 APART = ["unshare", "--map-root-user", "--mount"]

@@ -13,7 +13,6 @@ from sparkeval.api import running
 from sparkeval.lake import delta_log
 from sparkeval.lake.publishing import publishing
 
-pytestmark = pytest.mark.slow
 SCRIPTS = Path(__file__).parent / "scripts"
 
 
@@ -52,6 +51,7 @@ def test_jobs_write_one_new_lake_at_once_and_one_is_killed_holding_the_lock(star
     assert lake.files.pending() == []
 
 
+@pytest.mark.slow
 def test_a_full_or_read_only_disk_is_named_and_spoils_nothing(start):
     if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode:
         pytest.skip("a disk of its own needs a mount namespace")
@@ -69,6 +69,7 @@ def test_a_full_or_read_only_disk_is_named_and_spoils_nothing(start):
     ]
 
 
+@pytest.mark.slow
 def test_rows_appended_during_a_run_are_not_in_it(tmp_path, spark, scored, monkeypatch):
     lake, rows = sparkeval.Lake(tmp_path / "lake"), scored[["y", "new"]][:300]
     write_deltalake(lake.tables.dataset_path("rows"), pa.table(rows))

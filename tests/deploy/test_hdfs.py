@@ -13,8 +13,6 @@ from sparkeval.cli import main
 from sparkeval.sources.reading import read_source
 from sparkeval.sources.text import reading
 
-pytestmark = pytest.mark.slow
-
 
 def test_sources_read_the_same_as_from_a_disk(spark, hdfs, scored, tmp_path, monkeypatch):
     rows = scored[:600].assign(id=range(600))
@@ -37,6 +35,7 @@ def test_sources_read_the_same_as_from_a_disk(spark, hdfs, scored, tmp_path, mon
             read_source(f"{hdfs}/in/{name}", tmp_path)
 
 
+@pytest.mark.slow
 def test_a_lake_holds_a_run_through_its_whole_life(spark, hdfs, scored, capsys):
     rows, lake = scored[:400].assign(id=range(400)), sparkeval.Lake()
     lake.write_dataset(spark.createDataFrame(rows).coalesce(1), "rows")

@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 import sparkeval
 
 pytestmark = pytest.mark.slow
+
 SCRIPT = Path(__file__).parent / "scripts" / "own_session.py"
 
 

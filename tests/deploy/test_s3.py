@@ -9,6 +9,7 @@ from sparkeval import storage
 from sparkeval.lake import delta_log
 
 pytestmark = pytest.mark.slow
+
 SCRIPTS = Path(__file__).parent / "scripts"
 CONFIG = """
 data = { source = "rows", label = "y" }

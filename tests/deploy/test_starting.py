@@ -2,7 +2,6 @@
 
 import pytest
 
-pytestmark = pytest.mark.slow
 SQL = ("python", "-m", "sparkeval", "sql", "SELECT 1")
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import psutil
 import pytest
 
-pytestmark = pytest.mark.slow
 SPARKEVAL = ("python", "-m", "sparkeval")
 LAST_LINE = "error: Interrupted. The lake shows only finished runs."
 
@@ -41,6 +40,7 @@ def test_ctrl_c_while_spark_starts(start):
     assert interrupted(job, os.killpg) == [LAST_LINE]
 
 
+@pytest.mark.slow
 def test_ctrl_c_while_threads_fit_models(start, tmp_path, scored):
     (tmp_path / "endless.py").write_text(
         "from pathlib import Path\n"
@@ -57,6 +57,7 @@ def test_ctrl_c_while_threads_fit_models(start, tmp_path, scored):
     assert not (tmp_path / "lake" / "results").exists()
 
 
+@pytest.mark.slow
 def test_a_failing_spark_exits_3_with_one_line(start, tmp_path, scored):
     small = {"SPARK_DRIVER_MEMORY": "600m", "SPARK_LOCAL_DIRS": tmp_path / "scratch"}
     submit = "--master local[1] --conf spark.driver.maxResultSize=1m pyspark-shell"

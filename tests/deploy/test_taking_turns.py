@@ -10,7 +10,6 @@ import sparkeval
 from sparkeval import storage
 from sparkeval.lake import lease
 
-pytestmark = pytest.mark.slow
 WRITER = Path(__file__).parent / "scripts" / "writer.py"
 
 
@@ -20,6 +19,7 @@ def lake(request, spark):
     return sparkeval.Lake()
 
 
+@pytest.mark.slow
 def test_two_machines_race_and_one_is_killed_holding_the_lock(lake, start, tmp_path):
     def writer(machine, *steps):
         # With a temporary folder each, they share no file lock.

@@ -57,6 +57,7 @@ def assert_same_results(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_a_delta_table_after_any_changes_and_in_any_version(
     spark, tmp_path, small_ranges, assert_same_rows, assert_same_results, seed
 ):

@@ -42,6 +42,7 @@ def errors(table):
     return ((table["upper"] - table["lower"]) / (2 * Z)).set_axis(table["metric"])
 
 
+@pytest.mark.slow
 def test_intervals_and_paired_tests_agree_with_a_cluster_bootstrap():
     rows = customers(600)
     result = sparkeval.evaluate(rows, "y", "new", baseline="old", weight="w", group="group", by="shop")
@@ -100,6 +101,7 @@ def test_the_result_is_the_same_however_the_rows_are_cut(spark, request, monkeyp
         pd.testing.assert_frame_equal(found.to_pandas(table), expected.to_pandas(table), rtol=1e-6, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_intervals_cover_93_to_97_percent_with_unequal_groups(tmp_path):
     """Each slice is one trial of 100 groups, and all of them together give the true values."""
     rows = customers(200_000)

@@ -11,6 +11,8 @@ from sparkeval.experiment.config import load_config
 from sparkeval.experiment.evaluating import evaluate_run
 from sparkeval.experiment.training import train
 
+pytestmark = pytest.mark.slow
+
 ROWS = 1200
 MODELS = {
     "chosen": {"kind": "lda", "features": {"select": 30, "min_correlation": 0}},

@@ -58,6 +58,7 @@ def test_a_forest_with_its_own_sample_or_small_leaves_draws_from_all_folds(table
     assert models.loc["m", "method"] == "Fitted on the training rows."
 
 
+@pytest.mark.slow
 def test_a_merged_ensemble_keeps_up_with_its_best_member_and_reports_progress(
     table, trained, spark, tmp_path, monkeypatch, caplog
 ):

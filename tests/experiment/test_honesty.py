@@ -33,6 +33,7 @@ def test_test_rows_influence_nothing_and_a_rerun_is_the_same(table, trained):
     pd.testing.assert_frame_equal(first.scores["test"][:10], second.scores["test"][:10], check_exact=True)
 
 
+@pytest.mark.slow
 def test_features_are_chosen_again_in_each_fold(trained):
     random = np.random.default_rng(0)
     data = pd.DataFrame({"id": range(150), "x": list(random.normal(size=(150, 1000))), "y": np.arange(150) % 2})
@@ -63,6 +64,7 @@ def test_an_ensembles_fold_models_only_look_back(table, trained):
     assert set(run.training.threshold_rows["top"].toPandas()["fold"]) == {1, 2}
 
 
+@pytest.mark.slow
 def test_a_later_period_moves_no_earlier_score_at_any_level(table, trained):
     data = table().assign(day=lambda rows: rows["id"], kind=lambda rows: rows["id"].mod(3).map("abc".__getitem__))
     data.loc[::7, "a"] = np.nan
@@ -116,6 +118,7 @@ def test_a_fold_has_no_say_in_which_candidate_scores_it(trained):
     np.testing.assert_allclose(own["m0"], scores[areas.mean(axis=1).argmax()][:, 1])
 
 
+@pytest.mark.slow
 def test_nested_folds_refit_every_level_without_the_fold(table, trained):
     run = trained(
         table(), {"m": {"kind": "lda"}, "top": {"kind": "lda", "inputs": ["m"]}}, split={"folds": 3, "nested": True}
@@ -141,6 +144,7 @@ def weighted(table, trained):
 
 
 @pytest.mark.filterwarnings("ignore:cov_type not fully supported")
+@pytest.mark.slow
 def test_weighted_rows_get_sandwich_errors_and_collinear_features_none(weighted):
     train, found = weighted.scores["train"], weighted.tables["coefficients"].set_index("feature")
     design = sm.add_constant(pd.get_dummies(train[[*FEATURES, "kind"]], drop_first=True, dtype=float))

@@ -8,6 +8,8 @@ import pytest
 from sparkeval.errors import InputError
 from sparkeval.experiment.saved import load_model
 
+pytestmark = pytest.mark.slow
+
 MODELS = {
     "logistic": {"kind": "logistic_regression", "params": {"regParam": 0.01}, "features": {"scale": "none"}},
     "tree": {"kind": "decision_tree", "params": {"maxDepth": 3}},

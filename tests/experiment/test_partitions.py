@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from sparkeval.dataset import split
@@ -7,6 +8,8 @@ from sparkeval.dataset.building import cached_dataset
 from sparkeval.experiment.config import load_config
 from sparkeval.experiment.training import train
 from sparkeval.spark import frames
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_wide_table_with_no_id_trains_on_several_partitions(spark, monkeypatch):

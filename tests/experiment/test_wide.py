@@ -2,11 +2,14 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from sparkeval.dataset.profile import feature_tables
 from sparkeval.experiment import plan
 from sparkeval.experiment.saved import load_model
 from sparkeval.ml.features import packing
+
+pytestmark = pytest.mark.slow
 
 MODELS = {"lda": {"kind": "lda", "features": {"outliers": "clip"}}, "boosted": {"kind": "xgboost"}}
 

@@ -54,6 +54,7 @@ def first_data_file(table):
         (2, "runs", last_commit_without_trace, ["b"]),
     ],
 )
+@pytest.mark.slow
 def test_damage_is_named_and_deleting_the_harmed_runs_mends_it(
     originals, tmp_path, spark, publish, stored, capsys, runs, table, harm, lost
 ):

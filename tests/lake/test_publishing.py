@@ -77,6 +77,7 @@ def test_a_finished_run_is_replaced_only_when_asked_and_never_seen_mixed(lake, s
     assert storage.names_in(lake.files.model_path("it", "tree")) == ["2.0.json"]
 
 
+@pytest.mark.slow
 def test_a_run_is_replaced_in_a_folder_that_only_spark_can_write_to(tmp_path, spark, publish):
     lake = Lake(tmp_path / "a|b [c]")
     publish(lake, "it", 1.0)
@@ -101,6 +102,7 @@ def test_spark_writes_where_the_file_system_has_no_hard_links(tmp_path, spark, p
 
 
 @pytest.mark.parametrize("brackets", ["[a]", "(a)"])
+@pytest.mark.slow
 def test_delta_rs_reads_every_table_at_the_oldest_protocol(tmp_path, spark, brackets):
     lake = Lake(tmp_path / f"l'été 100% {brackets} `b` #c ${{env:HOME}}")
     tables = {name: pd.DataFrame({"model": [name]}) for name in TABLES if name != "runs"}

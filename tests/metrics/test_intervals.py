@@ -148,6 +148,7 @@ def paired(y, one, other, weights, groups=None):
 
 
 @pytest.mark.parametrize("name", ["rare", "class weights", "1 in 50", "kept by score", "AUC 0.995"])
+@pytest.mark.slow
 def test_paired_tests_reject_about_5_percent_of_equal_models(name):
     random, tests = np.random.default_rng(0), []
     for _ in range(TRIALS):
@@ -163,6 +164,7 @@ def test_paired_tests_reject_about_5_percent_of_equal_models(name):
 
 
 @pytest.mark.parametrize("size", [1, 8])
+@pytest.mark.slow
 def test_coverage_of_differences_between_unequal_models_in_groups_of_unequal_size(size):
     def draw(count):
         groups = np.arange(count).repeat(random.geometric(1 / size, count))
@@ -186,6 +188,7 @@ def test_coverage_of_a_difference_in_errors():
 
 
 @pytest.mark.parametrize("rule", [ThresholdRule(maximize="f1"), ThresholdRule(maximize="youden_j")], ids=str)
+@pytest.mark.slow
 def test_an_interval_covers_the_true_value_at_a_threshold_that_its_rows_chose(rule):
     random, draw, search = np.random.default_rng(0), design(200, 0.3, 0.5), rule.search()
     population, names, covered = counts_of(*draw(random, population=True)), ("f1", "youden_j", "precision"), []

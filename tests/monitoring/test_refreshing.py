@@ -50,6 +50,7 @@ def tables(stream, config, tmp_path):
     return rows, config(tmp_path / "scored", evaluate={"by": ["plan"], "checks": ["recall > 0.6"]}) | labels
 
 
+@pytest.mark.slow
 def test_any_sequence_of_changes(spark, stream, tables, tmp_path):
     (rows, settings), lake, random = tables, tmp_path / "lake", np.random.default_rng(0)
     scored, labels = tmp_path / "scored", tmp_path / "labels"

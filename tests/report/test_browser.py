@@ -6,7 +6,6 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not CHROMIUM, reason="chromium is not on the PATH")
 def test_the_hardest_page_opens_offline_and_fits_wide_and_narrow(hard_page, tmp_path):
     sync_playwright = pytest.importorskip("playwright.sync_api").sync_playwright

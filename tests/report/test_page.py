@@ -118,7 +118,6 @@ def test_no_table_that_grows_with_the_rows_is_read():
     assert not {"predictions", "slice_curves"} & set(NEEDED)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("module", "unneeded"), [("page", "matplotlib.pyplot"), ("answer", "matplotlib")])
 def test_the_page_needs_no_spark_and_the_findings_no_matplotlib(module, unneeded):
     code = f"import sys, sparkeval.report.{module}; print(sorted({{'pyspark', '{unneeded}'}} & set(sys.modules)))"

@@ -49,6 +49,7 @@ def test_what_is_missing_is_named_before_anything_runs(tmp_path, configs, only, 
     assert not (tmp_path / "lake").exists()
 
 
+@pytest.mark.slow
 def test_wdbc_lands_within_the_reference_range(spark, public_data, tmp_path):
     (result,) = run_studies(public_data / "studies", CONFIGS, tmp_path, ["wdbc"])
     test = result.to_pandas("predictions").query("split == 'test'")
@@ -58,6 +59,7 @@ def test_wdbc_lands_within_the_reference_range(spark, public_data, tmp_path):
     assert result.value("precision", "ridge", "cv") >= 0.99
 
 
+@pytest.mark.slow
 def test_the_mnist_study_converts_idx_files_and_shows_mistakes_as_images(spark, tmp_path):
     digits = load_digits()
     (tmp_path / "mnist").mkdir()
