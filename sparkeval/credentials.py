@@ -3,15 +3,16 @@
 import os
 import re
 
-# In Azure's URLs, a plain name before the `@` is the container. After a colon, digits and a slash are a port.
-_AZURE = "(?<!abfs://)(?<!abfss://)(?<!wasb://)(?<!wasbs://)"
-_USER_IN_URL = re.compile(rf"(?<=://)(?:[^\s/@:\"']+:(?!\d{{1,5}}/)[^\s@\"']+|{_AZURE}[^\s/@\"']+)@")
+# In some stores' URLs, a plain name before the `@` is the container. On HDFS, digits after a colon are the port.
+_NO_CONTAINER = "".join(f"(?<!{scheme}://)" for scheme in ("abfs", "abfss", "wasb", "wasbs", "oci"))
+_NO_PORT = r"(?!(?<=hdfs://)[\w.-]+:\d+/)"
+_USER_IN_URL = re.compile(rf"(?<=://)(?:{_NO_PORT}[^\s/@:\"']+:[^\s@\"']+|{_NO_CONTAINER}[^\s/@\"']+)@")
 _URL = re.compile(r"(?i)(?:://|\bjdbc:)[^\s\"']+")
 _SECRET = r"password|passwd|pwd|secret|token|credentials?|signature|(?:secret|access|account|api)[._-]?key(?:[._-]?id)?"
 _VALUE = r"[^\s&;,\"'\\]+"
 # `token=1` is not a secret after a slash, where it is a partition folder, or outside a URL, where it is a condition.
 _PARAMETER = re.compile(rf"(?i)([?&;#:,(](?!(?:has|is)[_-])(?:[\w.-]*(?:{_SECRET})|sig)=){_VALUE}")
-_SETTING = re.compile(rf"(?i)((?<![\w./-])(?:fs|spark)\.[\w.-]*(?:{_SECRET})=){_VALUE}")
+_SETTING = re.compile(rf"(?i)((?<![\w./-])(?:fs|spark)\.[\w.-]*(?:{_SECRET})(?:\.[\w.-]+\.net)?=){_VALUE}")
 
 
 def s3_endpoint() -> str | None:

@@ -20,13 +20,11 @@ lazy from sparkeval.spark.hadoop import HadoopFiles
 lazy from sparkeval.spark.s3 import needs_spark_for
 
 S3 = "s3a://"
-# Hadoop writes a URL that has no host with a single slash.
-WITHOUT_HOST = re.compile(r"^(file|hdfs|viewfs|dbfs):/(?!/)")
 
 
 def absolute(location: str | Path) -> str:
     """A local path made absolute, or a URL. Raises InputError for a web address, or a URL with credentials."""
-    text = WITHOUT_HOST.sub(r"\1:///", str(location)).removeprefix("file://")
+    text = _with_slashes(str(location)).removeprefix("file://")
     if is_local(text):
         return str(Path(text).expanduser().resolve())
     if text.lower().startswith(("http:", "https:", "jdbc:")):
@@ -34,7 +32,14 @@ def absolute(location: str | Path) -> str:
     if without_secrets(text) != text:
         where = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY" if text.startswith(S3) else "them in Spark's settings"
         raise InputError(f"Take the credentials out of {without_secrets(text)}, and set {where}.")
-    return text.rstrip("/")
+    if is_local(text := text.rstrip("/")):
+        raise InputError(f"{location} names no bucket, host or folder. Add one.")
+    return text
+
+
+def _with_slashes(url: str) -> str:
+    """Hadoop writes a URL that has no host with a single slash."""
+    return re.sub(r"^(file|hdfs|viewfs|dbfs):/(?!/)", r"\1:///", url)
 
 
 def is_local(location: str) -> bool:
@@ -48,7 +53,7 @@ def needs_spark(location: str) -> bool:
 
 def as_spark_names_it(location: str) -> str:
     """A URL with no host gains that of Spark's default file system."""
-    return HadoopFiles(location).qualified(location) if needs_spark(location) else location
+    return _with_slashes(HadoopFiles(location).qualified(location)) if needs_spark(location) else location
 
 
 def for_spark(location: str) -> str:
@@ -73,7 +78,7 @@ def is_hidden(name: str) -> bool:
 
 def from_uri(uri: str) -> str:
     """The location of a file, from the URI that Spark reports for it."""
-    return re.sub("^file:/+", "/", unquote(uri))
+    return _with_slashes(unquote(uri)).removeprefix("file://")
 
 
 def s3_file_system() -> fs.S3FileSystem:
@@ -172,9 +177,9 @@ def create(location: str, text: str) -> None:
                 store.put(key, text.encode(), mode="create")
             except BaseError as error:
                 raise OSError(str(error).partition("\n")[0]) from error
-    except SparkevalError:
-        # Each store has its own error for a file that is there.
-        if not exists(location):
+    except SparkevalError as error:
+        # Each store has its own error for a file that is there. An empty one may be what this failed write left.
+        if not isinstance(error.__cause__, FileExistsError) and not infos_of([location])[0].size:
             raise
 
 

@@ -12,6 +12,7 @@ from sparkeval.experiment.evaluating import evaluate_run, require_evaluable, run
 from sparkeval.experiment.training import train
 from sparkeval.lake import Lake, catalog, finished
 from sparkeval.lake.names import new_run_id
+from sparkeval.lake.writing import require_delta
 from sparkeval.sources.reading import read_source
 
 
@@ -35,6 +36,7 @@ def run(
     source = read_source(
         data.source, lake, version=data.version, timestamp=data.timestamp, where=data.where, options=data.read
     )
+    require_delta(lake, source.frame.sparkSession)
     catalog.claim(lake)
     with cached_dataset(source.frame, settings, settings.evaluate.slices) as dataset, ExitStack() as cleanup:
         require_evaluable(dataset, settings)

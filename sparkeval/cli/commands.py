@@ -24,10 +24,12 @@ lazy from sparkeval.api.stream import demo_monitor
 lazy from sparkeval.api.studies import run_studies
 lazy from sparkeval.cli.fetching import print_frame
 lazy from sparkeval.cli.summary import print_monitor, print_results
+lazy from sparkeval.lake.catalog import require_shown
 
 RULE_FLAGS = ("maximize", "subject_to", "cost_fp", "cost_fn", "top", "share")
 EVALUATE_FLAGS = ("label", "positive", "weight", "by", "baseline", "margins", "one_vs_rest", "drop_missing")
 DEPLOYMENT_FLAGS = ("models", "predicted", "group", "keep_trained")
+ADD_NOTHING = ("sql", "runs", "report", "mlflow", "delete", "compact")
 LISTED_COLUMNS = ["run_id", "name", "kind", "finished_at", "source", "best_model"]
 
 
@@ -130,7 +132,10 @@ def register(args: Namespace) -> None:
 
 
 def _lake(args: Namespace) -> Lake:
-    return Lake(args.lake, args.database)
+    lake = Lake(args.lake, args.database)
+    if args.database and args.command in ADD_NOTHING:
+        require_shown(lake)
+    return lake
 
 
 def _finished(work: Callable[[], sparkeval.Result], args: Namespace) -> bool:

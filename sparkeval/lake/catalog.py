@@ -23,12 +23,19 @@ from sparkeval.tables import SCHEMAS
 LAKE, COLUMNS = "sparkeval.lake", "sparkeval.columns"
 
 
-def lake_of(database: str) -> str | None:
-    """The path of the lake that the database shows, if it shows one."""
-    spark = spark_session()
+def lake_of(database: str, likely: str = "") -> str | None:
+    """The path of the lake that the database shows, if any. A new session gets the connector for the `likely` one."""
+    spark = spark_session(likely)
     with as_input_error(f"Cannot open the database {database!r}"):
         views = sorted(_names(spark, database, "VIEWS"), key=lambda name: name not in SCHEMAS)
         return next(filter(None, (_shown_by(spark, database, name) for name in views)), None)
+
+
+def require_shown(lake: Stores) -> None:
+    """For a command that adds nothing. Raises InputError if the lake names a database that does not show it."""
+    if lake.database and (shown := lake_of(lake.database, lake.root)) != lake.root:
+        what = f"the lake {shown}, and not {lake.root}" if shown else "no lake"
+        raise InputError(f"The database {lake.database!r} shows {what}. Check its name, or leave out --database.")
 
 
 def claim(lake: Stores, datasets: Collection[str] = ()) -> None:
@@ -36,6 +43,8 @@ def claim(lake: Stores, datasets: Collection[str] = ()) -> None:
     if not (database := lake.database):
         return
     spark = spark_session(lake.root)
+    for name in (name for name in datasets if not name.isidentifier()):
+        log.warning("The dataset %r will not show in %s, since a view cannot have that name.", name, database)
     with as_input_error(f"Cannot use the database {database!r}"):
         _create(spark, database)
         wanted = _names(spark, database, "TABLES") & {*SCHEMAS, *(sql_name(name).lower() for name in datasets)}
@@ -89,7 +98,10 @@ def _after_writing(lake: Stores, written: str) -> Iterator[None]:
 def _views(lake: Stores) -> dict[str, tuple[str, int]]:
     """For each view, what it selects from, and how many columns that has if it is a result table."""
     datasets, runs = lake.tables.datasets_in_sql().items(), in_sql(lake.tables.path("runs"))
-    views = {name: (in_sql(path), 0) for name, path in datasets if name.isidentifier() and delta_log.check_intact(path)}
+    # A dataset has no commit while it is first written.
+    views = {
+        name: (in_sql(path), 0) for name, path in datasets if name.isidentifier() and delta_log.commits(path)[0] >= 0
+    }
     tables = finished.snapshot(lake, SCHEMAS).tables
     for name, table in tables.items() if tables["runs"] else ():
         if table is not None:

@@ -3,7 +3,7 @@
 import json
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -173,9 +173,11 @@ def within_bounds(files: Iterable[DataFile], run_ids: Iterable[str]) -> set[str]
     return found
 
 
-def lost_files(location: str, files: Iterable[DataFile]) -> list[DataFile]:
+def lost_files(location: str, files: Collection[DataFile]) -> list[DataFile]:
     """The files that are missing or truncated. A shallow clone's files are in another folder, and are not checked."""
-    sizes = storage.sizes_in(location)
+    # Where the files are all at the top, as a result table's are, the log need not be listed.
+    found = storage.entries(location, recursive=any("/" in file.path for file in files))
+    sizes = {name: entry.size for name, entry in found.items()}
     return [file for file in files if sizes.get(file.path) != file.size and ":/" not in file.path]
 
 

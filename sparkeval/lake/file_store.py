@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
+from secrets import token_hex
 
 from filelock import FileLock, Timeout
 
@@ -59,9 +60,19 @@ class FileStore:
         """Raise SparkevalError now, rather than after the work is done."""
         if not self.is_local:
             # Only a write shows that the store is there and that these credentials may write to it.
-            storage.write_text(f"{self.root}/.writable", "")
+            with self.trial_file():
+                pass
         elif not os.access(self.nearest_existing(), os.W_OK):
             raise SparkevalError(f"Cannot write to {self.root}: it is read-only. Fix that, or name another lake.")
+
+    @contextmanager
+    def trial_file(self) -> Iterator[str]:
+        """A small file in the lake, for the length of the block. Jobs at the same time each have their own."""
+        storage.write_text(file := f"{self.root}/.locks/trial-{token_hex(8)}", "trial")
+        try:
+            yield file
+        finally:
+            storage.remove(file)
 
     @contextmanager
     def lock(self, part: str = "results") -> Iterator[Callable[[], None]]:
@@ -82,7 +93,7 @@ class FileStore:
                 with step(WAITING):
                     lock.acquire()
             held.callback(lock.release)
-            yield (lambda: None) if self.is_local else held.enter_context(Lease(f"{self.root}/.locks/{part}")).renew
+            yield (lambda: None) if self.is_local else held.enter_context(Lease(f"{self.root}/.leases/{part}")).renew
 
     def nearest_existing(self) -> Path:
         root = Path(self.root)

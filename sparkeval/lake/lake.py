@@ -38,7 +38,7 @@ class Lake(Stores):
     """A folder, on any storage that Spark reaches, that holds datasets, result tables, models and reports.
 
     With a `database`, whatever is written also shows as tables in that database of Spark's catalog. The path defaults
-    to `SPARKEVAL_LAKE`, then to the lake that the database shows, and then to `./lake`. Creating one writes nothing.
+    to the lake that the database shows, then to `SPARKEVAL_LAKE`, and then to `./lake`. Creating one writes nothing.
     A method that takes `spark` uses the running session by default, or starts one.
     """
 

@@ -44,7 +44,7 @@ class Lease:
             self.renew()
         # A lease that cannot be released expires by itself.
         with suppress(Exception):
-            storage.create(f"{self._location}/{self._number + 1}", "")
+            storage.create(f"{self._location}/{self._number + 1}", "free")
 
     def renew(self) -> None:
         """Extend the lease by `DEAD_AFTER` seconds. Raises SparkevalError if another job has taken it."""

@@ -26,8 +26,8 @@ class Stores:
         self.database: str | None = database and checked("database name", database)
         if database:
             keep_the_catalog()
-        given = path or os.environ.get("SPARKEVAL_LAKE") or (database and lake_of(database))
-        self.root: str = storage.absolute(given or "lake")
+        usual = os.environ.get("SPARKEVAL_LAKE") or "lake"
+        self.root: str = storage.absolute(path or (database and lake_of(database, usual)) or usual)
         self.tables, self.files = TableStore(self.root), FileStore(self.root)
         if self.files.is_local and not (nearest := self.files.nearest_existing()).is_dir():
             raise InputError(f"A lake is a folder, and {nearest} is a file. Name another lake.")

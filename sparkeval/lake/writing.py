@@ -6,11 +6,13 @@ from contextlib import ExitStack, contextmanager
 from secrets import token_hex
 
 from py4j.protocol import Py4JJavaError
-from pyspark.errors import PySparkException
+from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame, Row, SparkSession
 
 from sparkeval import storage
+from sparkeval.errors import InputError
 from sparkeval.lake.stores import Stores
+from sparkeval.spark import private
 from sparkeval.spark.columns import quoted
 from sparkeval.spark.errors import raise_if_known
 from sparkeval.spark.settings import temporary_settings
@@ -48,10 +50,23 @@ def execute(spark: SparkSession, statement: str) -> list[Row]:
 
 def require_delta(lake: Stores, spark: SparkSession) -> None:
     """Raise SparkevalError, before anything is written, if the session lacks Delta or the lake's connector."""
+    if lake.files.is_local and not private.reaches_jvm(spark):
+        _require_shared(lake, spark)
     try:
         _ = spark.read.format("delta").load(storage.for_spark(f"{lake.root}/no-table")).schema
     except (PySparkException, Py4JJavaError) as error:
         raise_if_known(str(error))
+
+
+def _require_shared(lake: Stores, spark: SparkSession) -> None:
+    """A Connect server would otherwise write its part of a run to a folder of the same name on its own disk."""
+    with lake.files.trial_file() as file:
+        try:
+            spark.read.text(storage.literally(storage.for_spark(file))).collect()
+        except AnalysisException as error:
+            raise InputError(
+                f"The Spark Connect server cannot see the lake {lake.root}. Name one that both reach, such as on S3."
+            ) from error
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import pyarrow as pa
 from py4j.protocol import Py4JJavaError
 from pyarrow import fs
 
+from sparkeval.credentials import without_secrets
 from sparkeval.errors import InputError
 from sparkeval.spark import private
 from sparkeval.spark.causes import causes
@@ -20,6 +21,11 @@ from sparkeval.spark.session import spark_session
 MOST_BYTES_AT_ONCE = 1 << 20
 # With this, S3 itself refuses to replace a file. Other stores do so without being asked.
 IF_ABSENT = "fs.option.create.conditional.overwrite"
+OS_ERRORS = {
+    "FileNotFoundException": FileNotFoundError,
+    "FileAlreadyExistsException": FileExistsError,
+    "AlreadyBeingCreatedException": FileExistsError,
+}
 CONNECTORS = {"abfs": "hadoop-azure", "abfss": "hadoop-azure", "gs": "hadoop-gcp"}
 
 
@@ -28,8 +34,12 @@ def _as_os_error() -> Iterator[None]:
     try:
         yield
     except Py4JJavaError as error:
-        first = causes(error)[:2][-1]  # The one before it is Py4J's wrapper.
-        raise (FileNotFoundError if first.kind.endswith("FileNotFoundException") else OSError)(first.line) from error
+        thrown = error.java_exception
+        # A name node's own exception arrives inside this one.
+        is_wrapped = thrown.getClass().getSimpleName() == "RemoteException"
+        kind = thrown.getClassName() if is_wrapped else thrown.getClass().getName()
+        message = without_secrets(str(thrown.getMessage()).partition("\n")[0])
+        raise OS_ERRORS.get(kind.rpartition(".")[2], OSError)(message) from error
 
 
 class HadoopFiles:

@@ -6,11 +6,13 @@ When a new release of Spark breaks something, look here first.
 import json
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
 from pyspark import SparkConf, SparkContext, StorageLevel
+from pyspark.errors import PySparkRuntimeError
 from pyspark.find_spark_home import _find_spark_home
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import DataFrame, SparkSession, is_remote
@@ -29,6 +31,9 @@ def spark_home() -> Path:
 
 def running_session() -> SparkSession | None:
     """The running session, if any. `getActiveSession` alone misses a session that another thread started."""
+    if is_remote():
+        with suppress(PySparkRuntimeError):
+            return SparkSession.active()
     return SparkSession.getActiveSession() or SparkSession._instantiatedSession
 
 
@@ -107,6 +112,12 @@ def _json_writer(jvm: Any) -> Any:
 def hadoop_conf(spark: Any) -> Any:
     """Hadoop's settings as the session's readers and writers get them. PySpark has no accessor for them."""
     return spark._jsparkSession.sessionState().newHadoopConf()
+
+
+def set_in_hadoop(spark: Any, name: str, value: str) -> None:
+    """Set it for the context, whose settings PySpark does not expose, and for the session, which has copied those."""
+    spark._jsc.hadoopConfiguration().set(name, value)
+    spark.conf.set(name, value)
 
 
 def query_execution(frame: DataFrame) -> Any:

@@ -56,6 +56,8 @@ ONE_MACHINE_DEFAULTS = {
 SPARK_VARIABLES = ("SPARK_REMOTE", "SPARK_CONF_DIR", "HADOOP_CONF_DIR", "PYSPARK_GATEWAY_PORT", "PYSPARK_SUBMIT_ARGS")
 
 _keeps_its_catalog = False
+# The class loader of a session that was started here, in one JVM, for as long as it lacks the S3 connector.
+_own_loader: Any = None
 
 
 def keep_the_catalog() -> None:
@@ -75,7 +77,11 @@ def spark_session(*locations: str) -> SparkSession:
     `locations` are the paths that will be used. If one is an `s3a://` path, the S3 connector is added.
     Raises SparkevalError if Java or a jar is missing.
     """
+    global _own_loader
+    needs_s3 = any(location.startswith("s3a://") for location in locations)
     if (running := private.running_session()) is not None:
+        if needs_s3 and _own_loader is not None and private.reaches_jvm(running):
+            _add_s3_late(running)
         return running
     if "SPARK_REMOTE" in os.environ:
         return SparkSession.builder.getOrCreate()
@@ -90,9 +96,11 @@ def spark_session(*locations: str) -> SparkSession:
         if _keeps_its_catalog:
             conf.setIfMissing("spark.sql.catalogImplementation", "hive")
         _add_jars(jvm, conf, DELTA_EXTENSION, delta_coordinate())
-        if any(location.startswith("s3a://") for location in locations):
+        if needs_s3:
             _add_jars(jvm, conf, S3_FILE_SYSTEM, s3_coordinate(jvm))
-            _apply_s3_defaults(conf)
+            for name, value in _s3_defaults().items():
+                conf.setIfMissing(f"spark.hadoop.{name}", value)
+        _own_loader = _loader(jvm) if _is_one_jvm(conf) and not needs_s3 else None
         try:
             with safe_ctrl_c_handler():
                 context = SparkContext.getOrCreate(conf)
@@ -149,15 +157,36 @@ def _apply_defaults(conf: SparkConf) -> None:
 
 def _add_jars(jvm: Any, conf: SparkConf, class_name: str, coordinate: str) -> None:
     """Add an artifact's jars unless `class_name` is already loadable. Under spark-submit, `--packages` is too late."""
-    if isinstance(getattr(jvm, class_name), JavaClass):
-        return
-    uris = [jar.as_uri() for jar in jars(coordinate)]
-    loader = jvm.java.lang.Thread.currentThread().getContextClassLoader()
+    uris = _load(jvm, _loader(jvm), class_name, coordinate)
+    # In local mode the executors share this class loader. Other executors need a copy of the jars.
+    if uris and not _is_one_jvm(conf):
+        _extend(conf, "spark.jars", uris)
+
+
+def _add_s3_late(spark: SparkSession) -> None:
+    """A lake in a catalog or on another store starts Spark before anything shows that S3 is needed too."""
+    global _own_loader
+    jvm, conf = driver_jvm(), spark.sparkContext.getConf()
+    _load(jvm, _own_loader, S3_FILE_SYSTEM, s3_coordinate(jvm))
+    for name, value in _s3_defaults().items():
+        if not conf.contains(f"spark.hadoop.{name}"):
+            private.set_in_hadoop(spark, name, value)
+    _own_loader = None
+
+
+def _load(jvm: Any, loader: Any, class_name: str, coordinate: str) -> list[str]:
+    uris = [] if isinstance(getattr(jvm, class_name), JavaClass) else [jar.as_uri() for jar in jars(coordinate)]
     for uri in uris:
         loader.addURL(jvm.java.net.URL(uri))
-    # In local mode the executors share this class loader. Other executors need a copy of the jars.
-    if not re.fullmatch(r"local(\[.*\])?", conf.get("spark.master", "")):
-        _extend(conf, "spark.jars", uris)
+    return uris
+
+
+def _loader(jvm: Any) -> Any:
+    return jvm.java.lang.Thread.currentThread().getContextClassLoader()
+
+
+def _is_one_jvm(conf: SparkConf) -> bool:
+    return re.fullmatch(r"local(\[.*\])?", conf.get("spark.master", "")) is not None
 
 
 def _extend(conf: SparkConf, name: str, values: list[str]) -> None:
@@ -165,10 +194,8 @@ def _extend(conf: SparkConf, name: str, values: list[str]) -> None:
     conf.set(name, ",".join(dict.fromkeys(present + values)))
 
 
-def _apply_s3_defaults(conf: SparkConf) -> None:
-    """Take the endpoint and the region from the `AWS_*` variables. Spark's S3 connector reads the keys by itself."""
-    if endpoint := s3_endpoint():
-        conf.setIfMissing("spark.hadoop.fs.s3a.endpoint", endpoint)
-        conf.setIfMissing("spark.hadoop.fs.s3a.path.style.access", "true")
-    if region := s3_region():
-        conf.setIfMissing("spark.hadoop.fs.s3a.endpoint.region", region)
+def _s3_defaults() -> dict[str, str]:
+    """The endpoint and the region in the `AWS_*` variables. Spark's S3 connector reads the keys by itself."""
+    endpoint, region = s3_endpoint(), s3_region()
+    found = {"endpoint": endpoint, "path.style.access": endpoint and "true", "endpoint.region": region}
+    return {f"fs.s3a.{name}": value for name, value in found.items() if value}

@@ -86,7 +86,23 @@ def test_the_python_page(spark, tmp_path, monkeypatch, declares_metrics):
     monkeypatch.chdir(tmp_path)
     names = {}
     exec("\n".join(blocks("python.md", "python")), names)
-    assert list(Lake("lake").runs()["run_id"]) == [names["run_id"]]
+    assert list(Lake("lake").runs()["run_id"]) == ["own", names["run_id"]]
+
+
+def test_the_evaluating_page(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks("evaluating.md", "python")[0], {})
+    *lines, query = (each.strip().removeprefix("sparkeval ") for each in blocks("evaluating.md", "sh"))
+    ended = [command(line) for line in lines]
+    assert [each.code for each in ended] == [0, 0, 1]
+    assert "Is its lead real? Yes" in ended[0].out and "Weakest slice: country = ES" in ended[0].out
+    threshold = Lake().read_run("priced", ["thresholds"])["thresholds"]["threshold"].item()
+    assert threshold == pytest.approx(0.2, abs=0.05)
+    assert command(f"{query} --format json").rows[0] == {
+        "model": "new",
+        "slice": "ES",
+        "value": pytest.approx(0.5, abs=0.03),
+    }
 
 
 def test_the_reference_pages_are_current():

@@ -62,7 +62,7 @@ def test_every_command_gives_the_right_figures(remote, s3, start, tmp_path, scor
         (tmp_path / f"{name}.toml").write_text(config)
     client = {"SPARK_REMOTE": remote, "JAVA_HOME": "/no/java", "PYSPARK_SUBMIT_ARGS": None}
     said = start("python", CLIENT, "usual", **client).finish()
-    assert "rows,500" in said and "Spark Connect server cannot see" in said
+    assert "rows,500" in said and said.count("Spark Connect server cannot see") == 2
     start("python", CLIENT, "refusing", **client).finish()
 
     lake = sparkeval.Lake()

@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 import sparkeval
-from sparkeval import InputError, Lake
+from sparkeval import InputError, Lake, storage
+from sparkeval.cli import main
 
 ROWS = pd.DataFrame({"y": [0, 0, 1, 1], "s": [0.1, 0.6, 0.4, 0.9], "shop": list("abab")})
 
@@ -24,7 +25,10 @@ def test_plain_sql_sees_whole_runs_new_tables_and_new_columns(spark, other, publ
     assert list(map(tuple, found.collect())) == [("whole", 0.75), ("whole", 0.5)]
     assert not other.catalog.tableExists("shown.slice_metrics")
 
+    monkeypatch.setenv("SPARKEVAL_LAKE", "another")
     lake = Lake(database="shown")
+    assert main(["delete", "whole", "--lake", str(path), "--database", "mistyped"]) == 2
+    storage.write_text(f"{lake.tables.dataset_path('unfinished')}/part.parquet", "")
     assert lake.root == str(path)
     sparkeval.evaluate(ROWS, "y", "s", by="shop").save(database="shown", run_id="sliced")
     assert {row.slice for row in other.table("shown.slice_metrics").collect()} == {"a", "b"}

@@ -52,8 +52,10 @@ def test_the_lake_is_the_argument_then_the_variable_then_here(tmp_path, monkeypa
         (__file__, "is a file"),
         ("https://example.com/lake", "Download"),
         ("s3a://KEY:hun/ter2@bucket/lake", "Take the credentials out"),
+        ("s3a://KEY:12/ter2@bucket/lake", "Take the credentials out"),
+        ("s3a://", "names no bucket"),
     ],
-    ids=["file", "web", "credentials"],
+    ids=["file", "web", "credentials", "like a port", "no bucket"],
 )
 def test_what_cannot_be_a_lake_is_refused(path, message):
     with pytest.raises(InputError, match=message) as refusal:
@@ -75,7 +77,13 @@ def test_a_store_that_spark_has_no_connector_for_is_named(spark, path, advice):
 
 
 @pytest.mark.parametrize(
-    "text", ["s3a://KEY:hunter2@bucket/a", "fs.s3a.secret.key=hunter2", "https://h/a?X-Amz-Signature=hunter2&b=1"]
+    "text",
+    [
+        "s3a://KEY:hunter2@bucket/a",
+        "fs.s3a.secret.key=hunter2",
+        "fs.azure.account.key.a.dfs.core.windows.net=hunter2",
+        "https://h/a?X-Amz-Signature=hunter2&b=1",
+    ],
 )
 def test_secrets_are_blanked_and_json_stays_valid(text):
     assert "hunter2" not in json.loads(without_secrets(json.dumps({"source": text})))["source"]

@@ -38,3 +38,4 @@ if name == "usual":
 for command in commands:
     assert main(command) == 0, command
 assert main(["ingest", "here.parquet", "--table", "never"]) == 2
+assert main(["ingest", "rows.csv", "--table", "never", "--lake", "unseen"]) == 2

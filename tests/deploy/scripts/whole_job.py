@@ -1,6 +1,10 @@
 """From a file to SQL, on the lake in SPARKEVAL_LAKE, in one process so that Spark starts once."""
 
+import sparkeval
 from sparkeval.cli import main
+
+# As for a lake that is found through a catalog, Spark starts before anything shows that it needs the S3 connector.
+sparkeval.spark_session()
 
 for command in (
     ["ingest", "rows.csv", "--table", "rows"],
