@@ -8,11 +8,11 @@ from functools import partial
 
 from pyspark.sql import SparkSession
 
-from benchmarks import commands, evaluating, monitoring, runs, scaling, training
+from benchmarks import commands, evaluating, interfaces, monitoring, runs, scaling, training
 from benchmarks.timing import HEADER
 from sparkeval import spark_session
 
-GROUPS = ["evaluating", "scaling", "training", "runs", "monitoring", "commands"]
+GROUPS = ["evaluating", "scaling", "training", "runs", "monitoring", "commands", "interfaces"]
 
 
 def untuned(heap):
@@ -25,6 +25,9 @@ def untuned(heap):
 def lines(group, only):
     if group == "commands":
         yield from commands.cold(only)
+        return
+    if group == "interfaces":
+        yield from interfaces.lines()
         return
     module = {each.__name__.rpartition(".")[2]: each for each in (evaluating, scaling, training, runs, monitoring)}[
         group
@@ -41,7 +44,7 @@ parser.add_argument("group", nargs="?", choices=GROUPS)
 parser.add_argument("cases", nargs="*", help="the names of functions in the group's module")
 given = parser.parse_args()
 if given.group:
-    print(f"\n{HEADER}", flush=True)
+    print(f"\n{interfaces.HEADER if given.group == 'interfaces' else HEADER}", flush=True)
     for line in lines(given.group, given.cases):
         print(line, flush=True)
 else:

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from pyspark.sql import functions as F
 
 import sparkeval
 from sparkeval import InputError, Lake, ThresholdRule
 from sparkeval.cli import main
-from sparkeval.experiment.trained_rows import _comparable
+from sparkeval.spark.columns import text_without_zero_fraction, without_zero_fraction
 
 
 @pytest.fixture(scope="module")
@@ -119,15 +120,11 @@ def test_a_threshold_that_was_chosen_on_these_rows_is_not_tested_against_a_saved
 
 
 def test_an_id_is_the_same_as_an_integer_and_as_a_float(spark):
-    ids = spark.createDataFrame([("12345678",), ("1.2345678E7",), ("7.0",), ("007",), ("1.5",), ("a1.0",)], "id string")
-    assert [id for (id,) in ids.select(_comparable("id")).collect()] == [
-        "12345678",
-        "12345678",
-        "7",
-        "007",
-        "1.5",
-        "a1.0",
-    ]
+    spellings = {"12345678": "12345678", "1.2345678E7": "12345678", "7.0": "7", "-0.0": "0"}
+    spellings |= {text: text for text in ("007", "1.5", "a1.0", "1.0E30")}
+    ids = spark.createDataFrame([(text,) for text in spellings], "id string")
+    in_spark = [id for (id,) in ids.select(without_zero_fraction(F.col("id"))).collect()]
+    assert in_spark == list(map(text_without_zero_fraction, spellings)) == list(spellings.values())
 
 
 def test_a_monitor_takes_its_settings_and_its_reference_from_a_saved_model(priced, customers, lake, tmp_path, caplog):
