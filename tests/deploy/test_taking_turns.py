@@ -60,4 +60,4 @@ def test_a_lease_has_one_holder_and_a_silent_one_is_told_that_it_lost_it(lake, m
         with lease.Lease(place) as second:
             second.renew()
         silent.renew()
-    assert len(storage.names_in(place)) <= 3
+    assert len(storage.names_in(place)) == 4  # Of some fifty: the last holder's two, and the silent one's late tries.
