@@ -87,6 +87,7 @@ def test_the_python_page(spark, tmp_path, monkeypatch, declares_metrics):
     names = {}
     exec("\n".join(blocks("python.md", "python")), names)
     assert list(Lake("lake").runs()["run_id"]) == ["own", names["run_id"]]
+    assert (tmp_path / "pipeline" / "stages").is_dir()
 
 
 def test_the_evaluating_page(command, tmp_path, monkeypatch):
