@@ -32,8 +32,7 @@ def read_delta(location: Location, options: ReadOptions) -> Source:
 def read_catalog_table(location: Location, options: ReadOptions) -> Source:
     """Like `read_delta`, for a catalog table. A view, or a table in another format, has no version."""
     name = location.name
-    may_have_a_catalog = is_configured() or private.running_session() is not None
-    if not may_have_a_catalog or not (spark := location.spark()).catalog.tableExists(name):
+    if not _may_have_a_catalog() or not (spark := location.spark()).catalog.tableExists(name):
         raise not_found(name, Stores(location.lake))
     described = spark.sql(f"DESCRIBE EXTENDED {name}").collect()
     if not any(row[0] == "Provider" and row[1].lower() == "delta" for row in described):
@@ -43,6 +42,10 @@ def read_catalog_table(location: Location, options: ReadOptions) -> Source:
     version = _requested_version(spark, name, location, latest)
     reader = spark.read.option("versionAsOf", version)
     return Source(_load(spark, partial(reader.table, name), name, version, latest), version=version)
+
+
+def _may_have_a_catalog() -> bool:
+    return is_configured() or private.running_session() is not None
 
 
 def _load(spark: SparkSession, read: Callable[[], DataFrame], name: str, version: int, latest: int) -> DataFrame:

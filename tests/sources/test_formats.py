@@ -120,7 +120,7 @@ def test_a_file_that_cannot_be_read_whole_is_refused(read, saved, name, contents
         (".", {}, "'.csv', '.parquet' files"),
         ("rows.csv", {"format": "delta"}, "not a Delta table"),
         ("other.parquet", {"delimiter": ";"}, "--delimiter does not apply"),
-        ("https://example.com/rows.csv", {}, "neither a local path"),
+        ("https://example.com/rows.csv", {}, "Download the data"),
         ("", {}, "empty"),
         ("-", {}, "Save it to a file"),
         ("rows.csv", {"decimal": ","}, "decimal mark cannot be"),
