@@ -72,16 +72,16 @@ def monitor(
     name = settings.name
     model = saved_models(lake, [settings.model])[settings.model] if settings.model else None
     sources = list(filter(None, [settings.data, settings.labels]))
-    locations = [located(source, lake) for source in sources]  # A missing source is refused before the lake is touched.
+    for source in sources:
+        located(source, lake)  # A missing source is refused before the lake is touched.
     lake.files.require_writable()
     with lake.files.lock(f"monitor-{name.lower()}"), ExitStack() as cleanup:
         stored = lake.read_run(name, MONITOR_TABLES) if finished.finished_at(lake, name) is not None else {}
         if stored and stored["runs"]["kind"][0] != "monitor":
             raise InputError(f"A run is already called {name!r}. Give the monitor another name.")
-        state, positions = (
-            read_state(lake.files, name) if stored else None,
-            list(map(position, sources, locations, strict=True)),
-        )
+        state = read_state(lake.files, name) if stored else None
+        # Files may have come while this refresh waited for the lock.
+        positions = [position(source, lake) for source in sources]
         digest, reference_digest = _digests(settings, model)
         is_whole = stored.keys() >= MONITOR_TABLES.keys() and not is_unfinished(lake.files, name)
         before = state if state and state.digest == digest and is_whole and not rebuild else None

@@ -28,7 +28,10 @@ EXPLAINING = ("importances", "permutation_importances")
 
 @dataclass(frozen=True)
 class SavedModel:
-    """A trained model of a finished run. `run` is that run's row in `runs`."""
+    """A trained model of a finished run. `run` is that run's row in `runs`.
+
+    Whatever reads the lake raises SparkevalError if the run has since been replaced, so two runs are never mixed.
+    """
 
     lake: Lake
     run_id: str
@@ -53,7 +56,8 @@ class SavedModel:
 
     def table(self, name: str) -> pd.DataFrame:
         """Its run's rows of a result table."""
-        return self.lake.read_run(self.run_id, [name]).get(name, pd.DataFrame(columns=TABLES[name].columns))
+        with finished.unchanged(self.lake, self.run):
+            return self.lake.read_run(self.run_id, [name]).get(name, pd.DataFrame(columns=TABLES[name].columns))
 
     @property
     def config(self) -> Any:
@@ -72,7 +76,8 @@ class SavedModel:
     @cached_property
     def described(self) -> tuple[list[str], dict[Feature, list[str]]]:
         """Its classes, and its features with the values that it encodes."""
-        return described(self._path)
+        with finished.unchanged(self.lake, self.run):
+            return described(self._path)
 
     @property
     def _path(self) -> str:

@@ -38,8 +38,8 @@ def located(config: SourceConfig, lake: Lake) -> Location:
     return locate(config.source, lake, config.read.format if config.read else None)
 
 
-def position(config: SourceConfig, location: Location) -> Position:
-    is_moving = CLOCK.search(config.where or "")
+def position(config: SourceConfig, lake: Lake) -> Position:
+    location, is_moving = located(config, lake), CLOCK.search(config.where or "")
     if location.format == "delta":
         version, _ = delta_log.commits(location.folder)
         return Position(location.folder, version, None if is_moving else _commit_digest(location.folder, version))

@@ -8,7 +8,7 @@ from sparkeval.experiment.deployed import SavedModel
 from sparkeval.experiment.trained_rows import WAS_TRAINED_ON, with_trained_flag
 from sparkeval.metrics.drift import LEAST_LABELLED
 from sparkeval.metrics.intervals import FEWEST_ROWS
-from sparkeval.monitoring.changes import located, position
+from sparkeval.monitoring.changes import position
 from sparkeval.monitoring.config import ReferenceConfig
 from sparkeval.monitoring.labels import HAS_TWO_LABELS, LABEL_CODE, label_code
 from sparkeval.monitoring.reading import Sources
@@ -55,7 +55,7 @@ def _named_rows(
 ) -> tuple[DataFrame, DataFrame | None, DataFrame]:
     """The reference's own frame, that again if it holds its own labels, and its narrowed rows with their labels."""
     with as_input_error("Cannot read the reference"):
-        own = config.source and sources.opened(config, position(config, located(config, sources.lake)))
+        own = config.source and sources.opened(config, position(config, sources.lake))
         frame = own or sources.scored.where(str(config.where))
     labels = None if config.source and has_column(frame, subject.label) else sources.labels
     rows = sources.narrowed(frame, subject, [], labels)

@@ -9,6 +9,7 @@ from deltalake import DeltaTable, QueryBuilder
 
 from sparkeval import storage
 from sparkeval.errors import InputError, SparkevalError
+from sparkeval.experiment.deployed import SavedModel
 from sparkeval.lake import Lake, finished, replacing
 from sparkeval.lake.publishing import publishing
 from sparkeval.lake.table_store import TableStore
@@ -124,8 +125,10 @@ def test_a_table_that_its_owner_has_given_another_format(lake, spark, publish):
 
 
 def test_reading_a_runs_files_while_it_is_replaced_is_an_error(lake, publish):
-    with (
-        pytest.raises(SparkevalError, match="replaced or deleted"),
-        finished.unchanged(lake, lake.read_run("it")["runs"]),
-    ):
+    model = SavedModel(lake, "it", "tree", lake.read_run("it")["runs"])
+    assert len(model.table("metrics")) == 2
+    with pytest.raises(SparkevalError, match="replaced or deleted"), finished.unchanged(lake, model.run):
         publish(lake, "it", 2.0, replace=True)
+    for read in (lambda: model.table("metrics"), lambda: model.described):
+        with pytest.raises(SparkevalError, match="replaced or deleted"):
+            read()

@@ -76,6 +76,7 @@ def test_a_broken_day_is_told_in_plain_words_and_a_steady_one_is_not(watched, da
     messages = on_day(watched, "alerts", 3, "subject")["message"]
     assert messages["x"] == "x is missing in 30% of the rows, against 0% in the reference."
     assert [text.split()[:3] for text in messages["plan"]] == [["plan", "has", "values"], ["The", "check", "'drift:"]]
+    assert messages["x"] in watched._repr_html_()
     assert on_day(watched, "alerts", 1, "subject").empty and not watched.passed
     assert set(on_day(watched, "alerts", 2, "subject").index) == {"x", "p", "flagged_share"}
 

@@ -11,6 +11,7 @@ from deltalake import DeltaTable, write_deltalake
 
 import sparkeval
 from sparkeval import InputError
+from sparkeval.lake.file_store import FileStore
 from sparkeval.lake.table_store import TableStore
 from sparkeval.monitoring import survey
 from sparkeval.tables import MONITOR_TABLES
@@ -130,6 +131,21 @@ def test_only_what_changed_is_refreshed_and_a_fault_loses_nothing(tables, tmp_pa
 
     request.getfixturevalue("no_spark")
     assert sparkeval.monitor(settings, lake).passed
+
+
+def test_a_file_that_comes_while_a_refresh_waits_for_the_lock_is_seen(stream, config, tmp_path, monkeypatch):
+    (folder := tmp_path / "rows").mkdir()
+    stream(range(2), 50).to_csv(folder / "early.csv", index=False)
+    sparkeval.monitor(config(folder), tmp_path / "lake")
+    lock = FileStore.lock
+
+    def late_lock(files, *part):
+        if not (folder / "late.csv").exists():
+            stream([2], 50, seed=1).to_csv(folder / "late.csv", index=False)
+        return lock(files, *part)
+
+    monkeypatch.setattr(FileStore, "lock", late_lock)
+    assert days_of(sparkeval.monitor(config(folder), tmp_path / "lake")) == [2]
 
 
 def test_a_reference_waits_for_its_labels_and_then_outlives_its_rows(stream, config, tmp_path):
