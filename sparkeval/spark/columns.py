@@ -10,7 +10,7 @@ from pyspark.sql.types import ArrayType, DataType, DoubleType, FloatType, MapTyp
 
 from sparkeval.errors import InputError, listed, unknown
 
-FRACTION = r"^-?[0-9]{1,18}\.[0-9]{1,18}(E1?[0-9])?$"
+FRACTION = r"^-?[0-9]{1,20}\.[0-9]{1,18}(E1?[0-9])?$"
 
 
 def quoted(name: str) -> str:

@@ -121,6 +121,7 @@ def test_a_threshold_that_was_chosen_on_these_rows_is_not_tested_against_a_saved
 
 def test_an_id_is_the_same_as_an_integer_and_as_a_float(spark):
     spellings = {"12345678": "12345678", "1.2345678E7": "12345678", "7.0": "7", "-0.0": "0"}
+    spellings |= {f"{id}.0": str(id) for id in (-(2**63), 2**64 - 1)}
     spellings |= {text: text for text in ("007", "1.5", "a1.0", "1.0E30")}
     ids = spark.createDataFrame([(text,) for text in spellings], "id string")
     in_spark = [id for (id,) in ids.select(without_zero_fraction(F.col("id"))).collect()]
