@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from pyspark.sql import SparkSession
 
@@ -23,12 +24,19 @@ from sparkeval.tables import SCHEMAS
 LAKE, COLUMNS = "sparkeval.lake", "sparkeval.columns"
 
 
+class _View(NamedTuple):
+    """What a view selects from, and how many columns that has if it is a result table."""
+
+    rows: str
+    columns: int = 0
+
+
 def lake_of(database: str, likely: str = "") -> str | None:
     """The path of the lake that the database shows, if any. A new session gets the connector for the `likely` one."""
     spark = spark_session(likely)
     with as_input_error(f"Cannot open the database {database!r}"):
         views = sorted(_names(spark, database, "VIEWS"), key=lambda name: name not in SCHEMAS)
-        return next(filter(None, (_shown_by(spark, database, name) for name in views)), None)
+        return next(filter(None, (_lake_in(_properties(spark, database, name)) for name in views)), None)
 
 
 def require_shown(lake: Stores) -> None:
@@ -42,19 +50,10 @@ def claim(lake: Stores, datasets: Collection[str] = ()) -> None:
     """Create the lake's database, if it names one. Raises InputError if a table or a view there is in the way."""
     if not (database := lake.database):
         return
-    spark = spark_session(lake.root)
     for name in (name for name in datasets if not name.isidentifier()):
         log.warning("The dataset %r will not show in %s, since a view cannot have that name.", name, database)
     with as_input_error(f"Cannot use the database {database!r}"):
-        _create(spark, database)
-        wanted = _names(spark, database, "TABLES") & {*SCHEMAS, *(sql_name(name).lower() for name in datasets)}
-        for name in sorted(wanted):
-            if (shown := _shown_by(spark, database, name)) != lake.root:
-                what = f"shows the lake {shown}" if shown else "is already there"
-                raise InputError(
-                    f"{database}.{name} {what}. Name another database, or if it is a view that may be replaced, "
-                    f"run `sparkeval register {database}` on the lake {lake.root}."
-                )
+        _claimed(lake, spark_session(lake.root), database, {*SCHEMAS, *(sql_name(name).lower() for name in datasets)})
 
 
 def update(lake: Stores, written: str, dataset: str | None = None) -> None:
@@ -63,12 +62,18 @@ def update(lake: Stores, written: str, dataset: str | None = None) -> None:
         return
     spark = spark_session(lake.root)
     with _after_writing(lake, written), as_input_error("Spark said"):
-        claim(lake)
-        present, views = _names(spark, database, "TABLES"), {}
-        for name, (rows, columns) in _views(lake).items():
-            is_missing = name.lower() not in present or name == sql_name(dataset or "")
-            if is_missing or (name in SCHEMAS and _properties(spark, database, name).get(COLUMNS) != str(columns)):
-                views[name] = rows, columns
+        present = _claimed(lake, spark, database, SCHEMAS.keys())
+        views = {
+            name: view
+            for name, view in _result_views(lake).items()
+            if present.get(name, {}).get(COLUMNS) != str(view.columns)
+        }
+        for name, path in _datasets(lake).items():
+            if name.lower() not in present or name == sql_name(dataset or ""):
+                try:
+                    views[name] = _dataset_view(path)
+                except delta_log.DamagedTable as error:
+                    log.warning("The dataset %r will not show in %s. %s", name, database, error)
         _create_views(lake, spark, database, views)
 
 
@@ -77,11 +82,27 @@ def register(lake: Stores, database: str, spark: SparkSession | None) -> list[st
     keep_the_catalog()
     if not finished.snapshot(lake).run_ids:
         raise InputError(f"The lake {lake.root} holds no runs to register. Make one, or name another lake.")
-    spark, views = spark or spark_session(lake.root), _views(lake)
+    views = _result_views(lake) | {name: _dataset_view(path) for name, path in _datasets(lake).items()}
+    spark = spark or spark_session(lake.root)
     with as_input_error(f"Cannot register the lake as {database!r}"):
         _create(spark, database)
         _create_views(lake, spark, database, views)
     return sorted(views)
+
+
+def _claimed(lake: Stores, spark: SparkSession, database: str, wanted: Collection[str]) -> dict[str, dict[str, str]]:
+    """The database's tables, with the properties of the `wanted` ones, which must be views of this lake."""
+    _create(spark, database)
+    present: dict[str, dict[str, str]] = {name: {} for name in sorted(_names(spark, database, "TABLES"))}
+    for name in filter(wanted.__contains__, present):
+        present[name] = _properties(spark, database, name)
+        if (shown := _lake_in(present[name])) != lake.root:
+            what = f"shows the lake {shown}" if shown else "is already there"
+            raise InputError(
+                f"{database}.{name} {what}. Name another database, or if it is a view that may be replaced, "
+                f"run `sparkeval register {database}` on the lake {lake.root}."
+            )
+    return present
 
 
 @contextmanager
@@ -95,18 +116,23 @@ def _after_writing(lake: Stores, written: str) -> Iterator[None]:
         ) from error
 
 
-def _views(lake: Stores) -> dict[str, tuple[str, int]]:
-    """For each view, what it selects from, and how many columns that has if it is a result table."""
-    datasets, runs = lake.tables.datasets_in_sql().items(), in_sql(lake.tables.path("runs"))
-    # A dataset has no commit while it is first written.
-    views = {
-        name: (in_sql(path), 0) for name, path in datasets if name.isidentifier() and delta_log.commits(path)[0] >= 0
-    }
-    tables = finished.snapshot(lake, SCHEMAS).tables
+def _datasets(lake: Stores) -> dict[str, str]:
+    """The paths of the datasets that can have a view. One that is still being written has no commit yet."""
+    paths = lake.tables.datasets_in_sql().items()
+    return {name: path for name, path in paths if name.isidentifier() and delta_log.commits(path)[0] >= 0}
+
+
+def _dataset_view(path: str) -> _View:
+    delta_log.check_intact(path)
+    return _View(in_sql(path))
+
+
+def _result_views(lake: Stores) -> dict[str, _View]:
+    tables, runs, views = finished.snapshot(lake, SCHEMAS).tables, in_sql(lake.tables.path("runs")), {}
     for name, table in tables.items() if tables["runs"] else ():
         if table is not None:
             only_finished = "" if name == "runs" else f"WHERE {SCHEMAS[name].key} IN (SELECT run_id FROM {runs})"
-            views[name] = f"{in_sql(lake.tables.path(name))} {only_finished}", len(table.schema().fields)
+            views[name] = _View(f"{in_sql(lake.tables.path(name))} {only_finished}", len(table.schema().fields))
     return views
 
 
@@ -116,7 +142,7 @@ def _create(spark: SparkSession, database: str) -> None:
         execute(spark, f"CREATE DATABASE IF NOT EXISTS {_identifier(database)}")
 
 
-def _create_views(lake: Stores, spark: SparkSession, database: str, views: dict[str, tuple[str, int]]) -> None:
+def _create_views(lake: Stores, spark: SparkSession, database: str, views: dict[str, _View]) -> None:
     def create(name: str) -> None:
         rows, columns = views[name]
         about = f"COMMENT {_literal(SCHEMAS[name].comment)}" if name in SCHEMAS else ""
@@ -141,8 +167,8 @@ def _names(spark: SparkSession, database: str, kind: str) -> set[str]:
     return {row[1].lower() for row in found if not row["isTemporary"]}
 
 
-def _shown_by(spark: SparkSession, database: str, name: str) -> str:
-    return bytes.fromhex(_properties(spark, database, name).get(LAKE, "")).decode()
+def _lake_in(properties: dict[str, str]) -> str:
+    return bytes.fromhex(properties.get(LAKE, "")).decode()
 
 
 def _properties(spark: SparkSession, database: str, name: str) -> dict[str, str]:

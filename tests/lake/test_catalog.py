@@ -1,8 +1,10 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
 import sparkeval
-from sparkeval import InputError, Lake, storage
+from sparkeval import InputError, Lake, SparkevalError, storage
 from sparkeval.cli import main
 
 ROWS = pd.DataFrame({"y": [0, 0, 1, 1], "s": [0.1, 0.6, 0.4, 0.9], "shop": list("abab")})
@@ -47,3 +49,14 @@ def test_a_users_own_view_is_never_replaced(spark, other, lake):
     with pytest.raises(InputError, match=r"shown\.mine is already there"):
         Lake(lake, "shown").write_dataset(spark.range(1), "Mine")
     assert other.table("shown.mine").first()[0] == 7 and not lake.tables.datasets()
+
+
+def test_a_damaged_dataset_gets_no_view_and_stops_no_other_write(spark, other, publish, lake, caplog):
+    publish(lake, "whole", 0.25)
+    lake.write_dataset(spark.range(0, 2, 1, 1), "broken")
+    next(Path(lake.tables.dataset_path("broken")).glob("*.parquet")).unlink()
+    with pytest.raises(SparkevalError, match="broken is damaged"):
+        lake.register("shown")
+    Lake(lake, "shown").write_dataset(spark.range(0, 2, 1, 1), "sound")
+    assert "'broken' will not show in shown" in caplog.text
+    assert other.table("shown.sound").count() == 2 and not other.catalog.tableExists("shown.broken")
