@@ -8,6 +8,9 @@ UNIT = f"[{UNITS}]"
 _SPACES = " \u00a0\u202f"
 _GAPS = _SPACES + "'\u2019"
 _MINUS = "\u2212"
+_WIDE_DIGIT = "[\uff10-\uff19]"
+# How far a full-width character's code lies from the plain one's.
+_FULL_WIDTH = 0xFEE0
 _LEAD = r"[1-9]\d{0,2}"
 # With a greater exponent than a double has, text such as 12e345 is a code.
 _EXPONENT = r"[eE](?:[-+]?(?:[0-2]?\d?\d|30[0-8])|-3[0-2]\d)"
@@ -46,6 +49,15 @@ PATTERNS = {
 ONLY_WITH = {".": {"1.5", "1,234,567"}, ",": {"1,2", "1,5", "1.234.567"}}
 EITHER_MARK = {"1.234", "1,234"}
 FRACTIONS = {".": {"1.5", "1.234", "1e5"}, ",": {"1,2", "1,5", "1,234", "1e5"}}
+
+
+def half_width(cells: pa.Array) -> pa.Array:
+    """The cells with plain digits and signs in place of the full-width ones that East Asian keyboards give."""
+    if pc.all(pc.string_is_ascii(cells)).as_py() or not pc.any(pc.match_substring_regex(cells, _WIDE_DIGIT)).as_py():
+        return cells
+    for plain in "0123456789+-.,%/:":
+        cells = pc.replace_substring(cells, chr(ord(plain) + _FULL_WIDTH), plain)
+    return cells
 
 
 def readable_with(mark: str) -> set[str]:

@@ -30,6 +30,8 @@ class ColumnParser:
     def convert(self, cells: pa.Array) -> pa.Array:
         if self.missing:
             cells = pc.if_else(pc.is_in(cells, pa.array(list(self.missing))), None, cells)
+        if self.kind != pa.string():
+            cells = numbers.half_width(cells)
         if self.style in numbers.ONLY_WITH:
             return numbers.to_numbers(cells, self.kind, self.style)
         if self.style in DATE_ORDERS:

@@ -58,7 +58,7 @@ def patterns_of(cells: pa.Array, options: ReadOptions) -> CellPatterns:
     found = CellPatterns()
     absent, cells = _split(cells, pc.is_in(cells, missing_words(options)))
     found.missing.update({each["values"]: each["counts"] for each in absent.value_counts().to_pylist()})
-    cells = cells.drop_null()
+    cells = numbers.half_width(cells.drop_null())
     found.in_date_format = bool(options.date_format and dates.in_format(cells, options.date_format) is not None)
     for pattern, regex in _PATTERNS.items():
         if not len(cells):
@@ -77,7 +77,7 @@ def patterns_of(cells: pa.Array, options: ReadOptions) -> CellPatterns:
 
 def is_value(cells: pa.Array) -> pa.Array:
     """Whether each cell is a number, a date, true or false."""
-    return pc.match_substring_regex(cells, "|".join(_VALUE_PATTERNS.values()))
+    return pc.match_substring_regex(numbers.half_width(cells), "|".join(_VALUE_PATTERNS.values()))
 
 
 def _note_dates(found: CellPatterns, cells: pa.Array) -> None:
