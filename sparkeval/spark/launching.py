@@ -19,6 +19,8 @@ TUNING = [
 ]
 # The JVM checks the archive's checksum, and writes it again as it exits if it is missing, damaged or out of date.
 ARCHIVING = ["-XX:+AutoCreateSharedArchive", "-XX:+VerifySharedSpaces", "-Xlog:cds*=off,aot*=off"]
+# Each installation has its own archive. Only those that were used last are kept.
+MOST_ARCHIVES = 3
 
 
 def java_options() -> str:
@@ -34,9 +36,12 @@ def _class_archive() -> list[str]:
     folder, jars = cache_folder(), spark_home() / "jars"
     if not is_fetched(delta_coordinate()) or not os.access(folder, os.W_OK) or os.pathsep in str(folder):
         return []
-    installation = f"classes-{sha256(bytes(jars)).hexdigest()[:12]}"
-    archive = folder / f"{installation}-{jars.stat().st_mtime_ns}.jsa"
-    for stale in set(folder.glob(f"{installation}-*.jsa")) - {archive}:
-        with suppress(OSError):
-            stale.unlink()
+    installation = sha256(f"{jars} {jars.stat().st_mtime_ns}".encode()).hexdigest()[:12]
+    archive = folder / f"classes-{installation}.jsa"
+    # Another command may be removing the same files.
+    with suppress(OSError):
+        others = sorted(set(folder.glob("classes-*.jsa")) - {archive}, key=os.path.getmtime, reverse=True)
+        for unused in others[MOST_ARCHIVES - 1 :]:
+            unused.unlink()
+        os.utime(archive)
     return [*ARCHIVING, f"-XX:SharedArchiveFile={archive}"]

@@ -1,6 +1,11 @@
-"""What a user is told when Spark cannot start."""
+"""Starting Spark, and what a user is told when it cannot start."""
+
+import os
+from pathlib import Path
 
 import pytest
+
+from sparkeval.spark import launching
 
 SQL = ("python", "-m", "sparkeval", "sql", "SELECT 1")
 
@@ -28,3 +33,15 @@ def test_a_jar_that_cannot_be_fetched(start, tmp_path):
     assert "DEFAULT_ARTIFACT_REPOSITORY" in said and len(said.splitlines()) == 1
     assert not list(tmp_path.glob("jars/*/complete"))
     assert not (tmp_path / "lake").exists()
+
+
+def test_only_the_class_archives_that_were_used_last_are_kept(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPARKEVAL_JARS", str(tmp_path))
+    monkeypatch.setattr(launching, "is_fetched", lambda _: True)
+    own = Path(launching.java_options().rpartition("SharedArchiveFile=")[2])
+    archives = [own, *(tmp_path / f"classes-{number}.jsa" for number in range(4))]
+    for used_at, archive in enumerate(archives):
+        archive.touch()
+        os.utime(archive, (used_at, used_at))
+    launching.java_options()
+    assert sorted(tmp_path.iterdir(), key=os.path.getmtime) == [*archives[-2:], own]
