@@ -238,7 +238,7 @@ class CrossFit:
             return F.coalesce(*cases, data.task.score_of(data.task.probabilities(raw, units)))
 
         columns = {name: repaired(F.col(name)) for name in (node.name, result.debiased) if name}
-        self.scores = cached(self.scores.withColumns(columns) if columns else self.scores, on_disk=data.on_disk)
+        self.scores = cached(self.scores.withColumns(columns), on_disk=data.on_disk)
         self._units[node.name] = "probability"
         self.caches.append(self.scores)
         result.model = RecalibratedModel.of(data.task.classes, notes=result.notes, model=result.model, curves=final)

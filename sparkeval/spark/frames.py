@@ -1,7 +1,7 @@
 """Create Spark frames from rows on the driver, and cache frames."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 import pandas as pd
 import pyarrow as pa
@@ -12,7 +12,7 @@ from pyspark.sql.types import StructType
 
 from sparkeval.spark import private
 from sparkeval.spark.dtypes import SCALAR_TYPES, arrow_column
-from sparkeval.spark.settings import setting, temporary_settings, unless_refused
+from sparkeval.spark.settings import is_one_jvm, setting, temporary_settings, unless_refused
 from sparkeval.tables import SCHEMAS
 
 ARROW_TYPES = SCALAR_TYPES | {
@@ -69,7 +69,7 @@ def from_arrow(spark: SparkSession, table: pa.Table, schema: StructType | None =
 
 def is_local(frame: DataFrame) -> bool:
     """Whether the frame's session runs in one JVM."""
-    return (setting(frame.sparkSession, "spark.master") or "").partition("[")[0] == "local"
+    return is_one_jvm(setting(frame.sparkSession, "spark.master"))
 
 
 def in_this_jvm(frame: DataFrame) -> bool:
@@ -95,9 +95,7 @@ def cached(frame: DataFrame, *, on_disk: bool = False) -> DataFrame:
     # A local checkpoint would be lost if an executor died.
     if _drives_a_cluster(frame):
         return private.cached_rows(frame, level)
-    if in_this_jvm(frame):
-        return frame.localCheckpoint(storageLevel=level)
-    with unless_refused():
+    with nullcontext() if private.reaches_jvm(frame) else unless_refused():
         if is_local(frame):
             return frame.localCheckpoint(storageLevel=level)
         frame.persist(level).count()

@@ -74,21 +74,23 @@ class HadoopFiles:
             return list(map(self.get_file_info, asked))
         try:
             with _as_os_error():
-                return _info(asked, self._system.getFileStatus(self._path(asked)))
+                status = self._system.getFileStatus(self._path(asked))
+                return _info(asked, status.isDirectory(), status.getModificationTime(), status.getLen())
         except FileNotFoundError:
             return fs.FileInfo(asked, fs.FileType.NotFound)
 
     def _entries(self, folder: str, recursive: bool) -> Iterator[fs.FileInfo]:
         try:
             with _as_os_error():
-                statuses = list(self._system.listStatus(self._path(folder)))
+                statuses = private.file_statuses(self._system.listStatus(self._path(folder)))
         except FileNotFoundError:
             return
         # Hadoop lists a file as itself.
         if len(statuses) == 1 and self.get_file_info(folder).is_file:
             return
         for status in statuses:
-            yield (entry := _info(f"{folder}/{status.getPath().getName()}", status))
+            path = f"{folder}/{status['path'].rpartition('/')[2]}"
+            yield (entry := _info(path, status["directory"], status["modificationTime"], status["len"]))
             if recursive and not entry.is_file:
                 yield from self._entries(entry.path, recursive)
 
@@ -149,10 +151,10 @@ class _Input(io.RawIOBase):
             self._stream.close()
 
 
-def _info(path: str, status: Any) -> fs.FileInfo:
-    if status.isDirectory():
+def _info(path: str, is_folder: bool, milliseconds: int, size: int) -> fs.FileInfo:
+    if is_folder:
         return fs.FileInfo(path, fs.FileType.Directory)
-    return fs.FileInfo(path, fs.FileType.File, mtime_ns=status.getModificationTime() * 10**6, size=status.getLen())
+    return fs.FileInfo(path, fs.FileType.File, mtime_ns=milliseconds * 10**6, size=size)
 
 
 @cache

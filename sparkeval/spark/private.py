@@ -89,11 +89,35 @@ def java_trace(error: BaseException) -> str:
 
 def as_json(value: Any) -> Any:
     """The fields of a JVM object and of all that it holds. Py4J would take several calls for each of them."""
+    return _written_by(_json_writer(SparkContext._jvm), value)
+
+
+def file_statuses(statuses: Any) -> list[dict[str, Any]]:
+    """What the getters of each `FileStatus` in an array give. Asking for each through Py4J takes ten times as long."""
+    return list(_written_by(_status_writer(SparkContext._jvm), statuses))
+
+
+def _written_by(writer: Any, value: Any) -> Any:
     jvm: Any = SparkContext._jvm
     # Py4J also takes seconds to return megabytes as text.
     with tempfile.NamedTemporaryFile() as file:
-        _json_writer(jvm).writeValue(jvm.java.io.File(file.name), value)
+        writer.writeValue(jvm.java.io.File(file.name), value)
         return json.load(file)
+
+
+@cache
+def _status_writer(jvm: Any) -> Any:
+    jackson, class_named = jvm.com.fasterxml.jackson, jvm.java.lang.Class.forName
+    as_text, status = jackson.databind.module.SimpleModule(), "org.apache.hadoop.fs.FileStatus"
+    as_text.addSerializer(
+        class_named("org.apache.hadoop.fs.Path"), jackson.databind.ser.std.ToStringSerializer.instance
+    )
+    mapper = jackson.databind.ObjectMapper().registerModule(as_text)
+    mapper.configure(jackson.databind.MapperFeature.USE_STATIC_TYPING, True)
+    others = jvm.java.util.HashSet(["symlink", "permission", "owner", "group"])
+    ignored = getattr(jackson.annotation, "JsonIgnoreProperties$Value").forIgnoredProperties(others)
+    mapper.configOverride(class_named(status)).setIgnorals(ignored)
+    return mapper.writerFor(class_named(f"[L{status};"))
 
 
 @cache
@@ -118,6 +142,12 @@ def set_in_hadoop(spark: Any, name: str, value: str) -> None:
     """Set it for the context, whose settings PySpark does not expose, and for the session, which has copied those."""
     spark._jsc.hadoopConfiguration().set(name, value)
     spark.conf.set(name, value)
+
+
+def send_jars(spark: Any, uris: Sequence[str]) -> None:
+    """Give the executors these jars as `spark.jars` does, in every session. PySpark's context has no `addJar`."""
+    for uri in uris:
+        spark._jsc.addJar(uri)
 
 
 def query_execution(frame: DataFrame) -> Any:

@@ -1,7 +1,6 @@
 """Start Spark, or join the one that is running, without overriding anything that the user set."""
 
 import os
-import re
 import sys
 import tempfile
 import threading
@@ -24,6 +23,7 @@ from sparkeval.spark.causes import causes
 from sparkeval.spark.jars import delta_coordinate, jars, s3_coordinate
 from sparkeval.spark.java import require_java
 from sparkeval.spark.launching import java_options
+from sparkeval.spark.settings import is_one_jvm
 
 DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 S3_FILE_SYSTEM = "org.apache.hadoop.fs.s3a.S3AFileSystem"
@@ -56,7 +56,7 @@ ONE_MACHINE_DEFAULTS = {
 SPARK_VARIABLES = ("SPARK_REMOTE", "SPARK_CONF_DIR", "HADOOP_CONF_DIR", "PYSPARK_GATEWAY_PORT", "PYSPARK_SUBMIT_ARGS")
 
 _keeps_its_catalog = False
-# The class loader of a session that was started here, in one JVM, for as long as it lacks the S3 connector.
+# The class loader of a session that was started here, for as long as it lacks the S3 connector.
 _own_loader: Any = None
 
 
@@ -100,7 +100,7 @@ def spark_session(*locations: str) -> SparkSession:
             _add_jars(jvm, conf, S3_FILE_SYSTEM, s3_coordinate(jvm))
             for name, value in _s3_defaults().items():
                 conf.setIfMissing(f"spark.hadoop.{name}", value)
-        _own_loader = _loader(jvm) if _is_one_jvm(conf) and not needs_s3 else None
+        _own_loader = None if needs_s3 else _loader(jvm)
         try:
             with safe_ctrl_c_handler():
                 context = SparkContext.getOrCreate(conf)
@@ -159,7 +159,7 @@ def _add_jars(jvm: Any, conf: SparkConf, class_name: str, coordinate: str) -> No
     """Add an artifact's jars unless `class_name` is already loadable. Under spark-submit, `--packages` is too late."""
     uris = _load(jvm, _loader(jvm), class_name, coordinate)
     # In local mode the executors share this class loader. Other executors need a copy of the jars.
-    if uris and not _is_one_jvm(conf):
+    if uris and not is_one_jvm(conf.get("spark.master")):
         _extend(conf, "spark.jars", uris)
 
 
@@ -167,7 +167,9 @@ def _add_s3_late(spark: SparkSession) -> None:
     """A lake in a catalog or on another store starts Spark before anything shows that S3 is needed too."""
     global _own_loader
     jvm, conf = driver_jvm(), spark.sparkContext.getConf()
-    _load(jvm, _own_loader, S3_FILE_SYSTEM, s3_coordinate(jvm))
+    uris = _load(jvm, _own_loader, S3_FILE_SYSTEM, s3_coordinate(jvm))
+    if not is_one_jvm(conf.get("spark.master")):
+        private.send_jars(spark, uris)
     for name, value in _s3_defaults().items():
         if not conf.contains(f"spark.hadoop.{name}"):
             private.set_in_hadoop(spark, name, value)
@@ -183,10 +185,6 @@ def _load(jvm: Any, loader: Any, class_name: str, coordinate: str) -> list[str]:
 
 def _loader(jvm: Any) -> Any:
     return jvm.java.lang.Thread.currentThread().getContextClassLoader()
-
-
-def _is_one_jvm(conf: SparkConf) -> bool:
-    return re.fullmatch(r"local(\[.*\])?", conf.get("spark.master", "")) is not None
 
 
 def _extend(conf: SparkConf, name: str, values: list[str]) -> None:

@@ -42,6 +42,11 @@ def setting(spark: SparkSession, name: str) -> str | None:
     return None
 
 
+def is_one_jvm(master: str | None) -> bool:
+    """Whether a session with this `spark.master` runs its tasks in the driver's JVM."""
+    return (master or "").partition("[")[0] == "local"
+
+
 @contextmanager
 def temporary_settings(spark: SparkSession, settings: Mapping[str, str], *, required: bool = False) -> Iterator[None]:
     """Apply SQL settings for the length of a `with` block, then restore their previous values.
