@@ -17,7 +17,7 @@ SCORES_SAMPLED = 0.4
 HELD_OUT_ROWS, HELD_OUT_OF_A_CLASS = 20_000, 2_000
 # With fewer rows, held-out ones would say too little about when to stop.
 FEWEST_TO_STOP_EARLY = 200
-FEWEST_TO_CACHE_NODES = 5_000
+FEWEST_TO_CACHE_NODES, FEWEST_LEVELS_TO_CACHE_NODES = 5_000, 64
 # The JVM gives each of Spark's default 1 MB blocks 2 MB of heap. Spark counts only the 1 MB, and runs out of memory.
 SMALL_BLOCKS: dict[str, Any] = {"maxBlockSizeInMB": 0.25}
 
@@ -74,7 +74,8 @@ def tree(shape: Shape, **params: Any) -> Estimator[Any]:
 def forest(shape: Shape, **params: Any) -> Estimator[Any]:
     usual = {"numTrees": 50, "maxDepth": 12, "maxBins": shape.bins, "minWeightFractionPerNode": shape.leaf(0.0015)}
     # Otherwise each level of the trees sends every row down from the root again. That is slow past a category's split.
-    params = _with_defaults(usual | {"cacheNodeIds": shape.rows >= FEWEST_TO_CACHE_NODES}, params)
+    is_worth_caching = shape.rows >= FEWEST_TO_CACHE_NODES or shape.levels >= FEWEST_LEVELS_TO_CACHE_NODES
+    params = _with_defaults(usual | {"cacheNodeIds": is_worth_caching}, params)
     if params.get("featureSubsetStrategy", "auto") == "auto":
         params["featureSubsetStrategy"] = "sqrt" if params["numTrees"] > 1 else "all"
     if regression := _as_regression(shape, params):
