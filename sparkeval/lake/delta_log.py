@@ -78,7 +78,12 @@ def can_write(location: str, table: DeltaTable | None) -> bool:
         return False
     if storage.needs_spark(location):
         return False
-    return table is None or (table.protocol().min_writer_version <= 2 and not table.metadata().partition_columns)
+    return table is None or is_plain(table)
+
+
+def is_plain(table: DeltaTable) -> bool:
+    """Whether the table has the oldest protocol, and so none of Delta's later features, and no partitions."""
+    return table.protocol().min_writer_version <= 2 and not table.metadata().partition_columns
 
 
 def append(

@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame, SparkSession
 from sparkeval import storage
 from sparkeval.errors import unknown
 from sparkeval.lake import delta_log, finished
+from sparkeval.lake.reading import read_version
 from sparkeval.lake.stores import Stores, for_each_table
 from sparkeval.lake.writing import planned
 from sparkeval.progress import log
@@ -50,7 +51,7 @@ def _open_results(lake: Stores, spark: SparkSession, tables: list[str]) -> None:
             rows = spark.range(0).selectExpr(*nulls)
         else:
             only_finished = delta_log.run_filter(found.run_ids, SCHEMAS[table].key)
-            rows = lake.tables.read(spark, table, pinned.version()).where(only_finished)
+            rows = read_version(spark, lake.tables.path(table), pinned.version()).where(only_finished)
         rows.createOrReplaceTempView(table)
 
     with storage.accessing(lake.root, "read"):

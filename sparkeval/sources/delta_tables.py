@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame, SparkSession, functions as F
 from sparkeval import storage
 from sparkeval.errors import InputError
 from sparkeval.lake import delta_log
+from sparkeval.lake.reading import read_version
 from sparkeval.lake.stores import Stores
 from sparkeval.lake.writing import in_sql
 from sparkeval.sources.locating import not_found
@@ -25,6 +26,8 @@ def read_delta(location: Location, options: ReadOptions) -> Source:
     """The table at the location's version or time, or else as it is now."""
     spark, path, (latest, _) = location.spark(), storage.for_spark(location.folder), delta_log.commits(location.folder)
     version = _requested_version(spark, in_sql(location.folder), location, latest)
+    if version == latest:
+        return Source(read_version(spark, location.folder, version), version=version)
     reader = spark.read.format("delta").option("versionAsOf", version)
     return Source(_load(spark, partial(reader.load, path), location.name, version, latest), version=version)
 

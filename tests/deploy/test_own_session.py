@@ -22,7 +22,8 @@ def checked_against_scikit_learn(folder, scored):
     return seen
 
 
-def test_a_plain_session_evaluates_and_saves_and_is_told_what_sql_needs(start, tmp_path, scored):
+def test_a_plain_session_evaluates_and_saves_and_is_told_what_a_dataset_needs(start, tmp_path, scored):
     start("python", SCRIPT).finish()
-    assert "has no Delta" in checked_against_scikit_learn(tmp_path, scored)["saved"]
+    seen = checked_against_scikit_learn(tmp_path, scored)
+    assert seen["saved"] == seen["auc"]["new"] and "has no Delta" in seen["refusal"]
     assert list(sparkeval.Lake(tmp_path / "lake").runs().read_by) == ["workers"]

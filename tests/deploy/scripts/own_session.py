@@ -19,10 +19,11 @@ seen = {
     "slices": dict(result.slice_metrics.where("model = 'new' AND metric = 'roc_auc'")["slice", "value"].collect()),
     "difference": result.comparisons.where("metric = 'roc_auc'").first().difference,
 }
+result.save("lake")
+query = "SELECT value FROM metrics WHERE model = 'new' AND metric = 'roc_auc'"
+seen["saved"] = sparkeval.Lake("lake").sql(spark, query).first().value
 try:
-    result.save("lake")
-    query = "SELECT value FROM metrics WHERE model = 'new' AND metric = 'roc_auc'"
-    seen["saved"] = sparkeval.Lake("lake").sql(spark, query).first().value
+    sparkeval.ingest("scored", "copy", "lake")
 except sparkeval.SparkevalError as error:
-    seen["saved"] = str(error)
+    seen["refusal"] = str(error)
 Path("seen.json").write_text(json.dumps(seen))
