@@ -8,11 +8,11 @@ from functools import partial
 
 from pyspark.sql import SparkSession
 
-from benchmarks import commands, evaluating, interfaces, monitoring, runs, scaling, training
+from benchmarks import commands, evaluating, interfaces, lakes, monitoring, runs, scaling, training
 from benchmarks.timing import HEADER
 from sparkeval import spark_session
 
-GROUPS = ["evaluating", "scaling", "training", "runs", "monitoring", "commands", "interfaces"]
+GROUPS = ["evaluating", "scaling", "training", "runs", "monitoring", "lakes", "commands", "interfaces"]
 
 
 def untuned(heap):
@@ -29,9 +29,8 @@ def lines(group, only):
     if group == "interfaces":
         yield from interfaces.lines()
         return
-    module = {each.__name__.rpartition(".")[2]: each for each in (evaluating, scaling, training, runs, monitoring)}[
-        group
-    ]
+    modules = evaluating, scaling, training, runs, monitoring, lakes
+    module = next(each for each in modules if each.__name__ == f"benchmarks.{group}")
     start = {scaling: partial(untuned, "2g"), runs: None}.get(module, spark_session)
     session = [start()] if start else []
     for case in module.CASES:

@@ -25,6 +25,8 @@ COMMIT_ONLY = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_
 IN_ORDER = {"datafusion.execution.target_partitions": 1}
 # A commit file, a checksum or a checkpoint. Any of them proves that its version was committed.
 LOG_FILE = re.compile(r"\.?(\d{20})\.(json|crc|json\.crc|checkpoint(?:\.[\w-]+)*\.(?:parquet|json))")
+# Such as Spark ML's vectors. The table is sound, but only Spark can read it.
+UNKNOWN_TYPE = re.compile(r"DataType .* is not supported")
 
 
 class DamagedTable(SparkevalError):
@@ -61,6 +63,8 @@ def delta_version(location: str, version: int | None) -> DeltaTable:
             raise
         except DeltaError as error:
             reason = without_secrets(str(error).strip().splitlines()[0])
+            if UNKNOWN_TYPE.search(reason):
+                raise DeltaProtocolError(reason) from error
             raise DamagedTable(location, f"its log cannot be read ({reason})") from error
 
 
@@ -199,7 +203,7 @@ def check_intact(path: str) -> bool:
     try:
         found = intact(path) is not None
     except DeltaProtocolError:
-        # delta-rs cannot read this protocol, so a missing data file is left for Spark to report.
+        # delta-rs cannot read this protocol or a column's type, so a missing data file is left for Spark to report.
         return True
     if not found and any(name.endswith(".parquet") for name in storage.sizes_in(path)):
         raise DamagedTable(path, "it has data files but no log")

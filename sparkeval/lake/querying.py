@@ -2,11 +2,12 @@
 
 import re
 
-from pyspark.errors import AnalysisException
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
 from sparkeval import storage
-from sparkeval.errors import unknown
+from sparkeval.errors import InputError, unknown
 from sparkeval.lake import delta_log, finished
 from sparkeval.lake.reading import read_version
 from sparkeval.lake.stores import Stores, for_each_table
@@ -37,6 +38,11 @@ def sql(lake: Stores, spark: SparkSession, query: str) -> DataFrame:
                 raise
             missing = (error.getMessageParameters() or {})["relationName"].replace("`", "")
             raise unknown("table", missing, [*SCHEMAS, *datasets]) from None
+        except (Py4JJavaError, PySparkException) as error:
+            # Spark takes a DELETE from a view of plain files for a fault of its own.
+            if "Unexpected table relation" not in str(error):
+                raise
+            raise InputError("A query cannot change the results. Remove a run with `sparkeval delete`.") from None
 
 
 def _open_results(lake: Stores, spark: SparkSession, tables: list[str]) -> None:

@@ -128,6 +128,7 @@ def test_an_id_is_the_same_as_an_integer_and_as_a_float(spark):
     assert in_spark == list(map(text_without_zero_fraction, spellings)) == list(spellings.values())
 
 
+@pytest.mark.slow
 def test_a_monitor_takes_its_settings_and_its_reference_from_a_saved_model(priced, customers, lake, tmp_path, caplog):
     rows = customers(1_200, seed=5).assign(at=pd.Timestamp("2026-03-02") + pd.to_timedelta([0] * 600 + [1] * 600, "D"))
     rows.loc[600:, ["score", "label"]] = rows[600:].assign(score=rows["score"] * 30, label="west")[["score", "label"]]

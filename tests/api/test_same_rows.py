@@ -134,7 +134,7 @@ def test_from_a_file_of_any_format(trained, tmp_path, format):
     np.testing.assert_allclose(scores_of(saved_as(format, rows, tmp_path), lake), expected, rtol=0, atol=1e-12)
 
 
-@pytest.mark.parametrize("turn", range(4))
+@pytest.mark.parametrize("turn", [0, *(pytest.param(turn, marks=pytest.mark.slow) for turn in (1, 2, 3))])
 def test_in_any_type_from_a_frame_or_a_file(spark, trained, tmp_path, turn):
     lake, rows, expected = trained
     rows = rows.assign(**{name: forms[turn % len(forms)](rows[name]) for name, forms in FORMS.items()})

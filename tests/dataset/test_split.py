@@ -56,6 +56,7 @@ def test_the_seed_matters(frame, dataset_of, plain):
 
 
 @pytest.mark.parametrize("how", [{}, {"group": "branch"}, {"time": "day"}])
+@pytest.mark.slow
 def test_a_large_tables_plan_gives_the_same_split(frame, dataset_of, monkeypatch, how):
     small = dataset_of(frame, {"split": how})[1]
     monkeypatch.setattr(split, "ROWS_PER_PARTITION", 400)

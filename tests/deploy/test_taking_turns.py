@@ -13,7 +13,7 @@ from sparkeval.lake import lease
 WRITER = Path(__file__).parent / "scripts" / "writer.py"
 
 
-@pytest.fixture(params=["s3", "hdfs"])
+@pytest.fixture(params=["s3", pytest.param("hdfs", marks=pytest.mark.slow)])
 def lake(request, spark):
     request.getfixturevalue(request.param)
     return sparkeval.Lake()

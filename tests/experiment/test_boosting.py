@@ -63,6 +63,7 @@ def test_scores_and_gains_equal_the_native_librarys_and_survive_saving(trained, 
 
 
 @pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.slow
 def test_a_fold_that_outgrows_a_task_is_shared_among_several(trained, spark, monkeypatch, classes):
     if spark.sparkContext.defaultParallelism < 2:
         pytest.skip("one core cannot share a fit")

@@ -30,6 +30,7 @@ def expected(method, seen, unseen, classes):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.slow
 def test_curves_come_from_other_folds_and_undo_class_weights(table, trained, spark, tmp_path, classes):
     data = table(classes, rows=600).assign(w=lambda rows: 1 + rows["id"] % 3)
     methods = ("isotonic", "sigmoid")

@@ -41,6 +41,7 @@ def test_a_feature_that_hardly_varies_does_not_stall_a_multinomial_fit(table, tr
 
 
 @pytest.mark.parametrize(("classes", "impurity"), [(2, "entropy"), (3, "gini")])
+@pytest.mark.slow
 def test_trees_and_forests_keep_every_leafs_shares(trained, spark, tmp_path, classes, impurity):
     random = np.random.default_rng(0)
     x = random.integers(0, 4, 2000)

@@ -84,6 +84,7 @@ def test_a_later_period_moves_no_earlier_score_at_any_level(table, trained):
     pd.testing.assert_frame_equal(first.drop(last), second.drop(last), check_exact=True)
 
 
+@pytest.mark.slow
 def test_components_and_a_wide_tables_scales_are_learned_in_each_fold(trained):
     x = np.random.default_rng(0).lognormal(size=(80, 10))
     data = pd.DataFrame({"id": range(80), "x": list(x), "y": np.arange(80) % 2})
@@ -154,6 +155,7 @@ def test_weighted_rows_get_sandwich_errors_and_collinear_features_none(weighted)
     assert found["std_error"].drop(FEATURES).isna().all()
 
 
+@pytest.mark.slow
 def test_a_model_that_takes_no_weights_still_honours_them_and_says_how(weighted):
     assert weighted.scores["train"]["by_network"].mean() == pytest.approx(0.5, abs=0.1)
     assert "repeated" in weighted.tables["models"].loc["network", "note"]

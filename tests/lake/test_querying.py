@@ -52,6 +52,7 @@ def test_a_query_cannot_change_results(lake, spark, stored, query):
     assert stored(lake, "metrics", "value") == {"whole": [0.5, 0.5], "half": [0.25, 0.25]}
 
 
+@pytest.mark.slow
 def test_registered_views_show_whole_runs_to_a_session_that_knows_no_sparkeval(lake, spark, publish):
     assert lake.register(spark, "evals") == ["dataset_metrics", "metrics", "predictions", "runs"]
     other = spark.newSession()

@@ -107,7 +107,9 @@ def coverage(draw):
     return shares
 
 
-@pytest.mark.parametrize("name", DESIGNS)
+@pytest.mark.parametrize(
+    "name", [name if name == "unweighted" else pytest.param(name, marks=pytest.mark.slow) for name in DESIGNS]
+)
 def test_coverage(name):
     shares = coverage(DESIGNS[name])
     if name == "balanced on the sample":

@@ -25,7 +25,7 @@ def share_with_alerts(features, rows, reference_rows, windows, changed=SHARES):
     return np.mean([has_alerts() for _ in range(windows)])
 
 
-@pytest.mark.parametrize(("features", "windows"), [(5, 400), (200, 60)])
+@pytest.mark.parametrize(("features", "windows"), [(5, 400), pytest.param(200, 60, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("rows", "reference_rows"), [(200, 800), (1_000_000, 800), (1_000_000, 4_000_000)])
 def test_at_most_5_percent_of_steady_windows_have_an_alert(features, windows, rows, reference_rows):
     assert share_with_alerts(features, rows, reference_rows, windows) <= 0.05

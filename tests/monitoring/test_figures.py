@@ -91,6 +91,7 @@ def test_estimates_follow_a_shift_in_the_features(watched):
     assert shifted["note"].str.contains("assumes").all()
 
 
+@pytest.mark.slow
 def test_the_lakes_commands_know_a_monitor(watched, spark, capsys):
     lake = sparkeval.Lake(Path(watched.report_path).parents[1])
     page = Path(watched.report_path).read_text()

@@ -148,6 +148,7 @@ def test_a_file_that_comes_while_a_refresh_waits_for_the_lock_is_seen(stream, co
     assert days_of(sparkeval.monitor(config(folder), tmp_path / "lake")) == [2]
 
 
+@pytest.mark.slow
 def test_a_reference_waits_for_its_labels_and_then_outlives_its_rows(stream, config, tmp_path):
     rows, file, lake = stream(range(3), 100), tmp_path / "rows.csv", tmp_path / "lake"
     rows = rows.assign(partition=rows["at"].dt.strftime("%F"), day=rows["at"].dt.day)

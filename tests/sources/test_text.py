@@ -62,6 +62,7 @@ def test_a_file_as_it_was_saved_gives_the_clean_table(read, saved, form):
         (["1,234", "5"], {"decimal": "."}, [1234, 5]),
         (["\uff0d\uff11\uff0e\uff15", "\uff12", "3"], {}, [-1.5, 2.0, 3.0]),
         (["\uff12\uff10\uff12\uff16\uff0f\uff11\uff0f\uff13\uff11"], {}, [date(2026, 1, 31)]),
+        (["50\uff05"], {}, [0.5]),
         (["a\uff11", "b1"], {}, ["a\uff11", "b1"]),
         (["1,234", "5"], {"decimal": ","}, [1.234, 5.0]),
         (["None", "Some", "N/A", "NA"], {}, ["None", "Some", None, None]),

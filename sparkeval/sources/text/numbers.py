@@ -8,9 +8,7 @@ UNIT = f"[{UNITS}]"
 _SPACES = " \u00a0\u202f"
 _GAPS = _SPACES + "'\u2019"
 _MINUS = "\u2212"
-_WIDE_DIGIT = "[\uff10-\uff19]"
-# How far a full-width character's code lies from the plain one's.
-_FULL_WIDTH = 0xFEE0
+_FULL_WIDTH = {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789+-.,%/:"}
 _LEAD = r"[1-9]\d{0,2}"
 # With a greater exponent than a double has, text such as 12e345 is a code.
 _EXPONENT = r"[eE](?:[-+]?(?:[0-2]?\d?\d|30[0-8])|-3[0-2]\d)"
@@ -53,10 +51,9 @@ FRACTIONS = {".": {"1.5", "1.234", "1e5"}, ",": {"1,2", "1,5", "1,234", "1e5"}}
 
 def half_width(cells: pa.Array) -> pa.Array:
     """The cells with plain digits and signs in place of the full-width ones that East Asian keyboards give."""
-    if pc.all(pc.string_is_ascii(cells)).as_py() or not pc.any(pc.match_substring_regex(cells, _WIDE_DIGIT)).as_py():
-        return cells
-    for plain in "0123456789+-.,%/:":
-        cells = pc.replace_substring(cells, chr(ord(plain) + _FULL_WIDTH), plain)
+    if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        for wide, plain in _FULL_WIDTH.items():
+            cells = pc.replace_substring(cells, wide, plain)
     return cells
 
 
