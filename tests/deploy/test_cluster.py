@@ -73,3 +73,19 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(
         expected = getattr(local, table).toArrow().to_pandas()
         pd.testing.assert_frame_equal(stored[table].drop(columns="run_id"), expected, rtol=1e-12, atol=1e-12, obj=table)
     assert "data:image/" in next(tmp_path.glob("lake/reports/*.html")).read_text()
+
+
+def test_executors_get_the_s3_connector_that_a_running_session_turns_out_to_need(start, master, s3, scored, tmp_path):
+    with s3.system.open_output_stream("bucket/scored.parquet") as stream:
+        stream.write(scored.to_parquet())
+    script = tmp_path / "late.py"
+    script.write_text(
+        "import sparkeval\n"
+        "sparkeval.spark_session().range(4).count()\n"
+        "rows = sparkeval.spark_session('s3a://bucket').read.parquet('s3a://bucket/scored.parquet')\n"
+        "print('Positives:', rows.where('y = 1').count())\n"
+    )
+    provider = "spark.hadoop.fs.s3a.aws.credentials.provider=org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider"
+    submit = ["spark-submit", "--master", master, "--properties-file", PROJECT / "conf" / "spark-standalone.conf"]
+    said = start(*submit, "--conf", provider, "--total-executor-cores", "1", script).finish()
+    assert f"Positives: {scored.y.sum()}" in said
